@@ -30,6 +30,8 @@ export const Machine = z.object({
   name: z.string().optional(),
   /** Differs after each start, where the cloud can tell. */
   boot: z.string().optional(),
+  /** When it was last started, where the cloud can tell. */
+  startedAtMs: z.number().optional(),
   /** Disks that it boots from. They are never detached. */
   rootDisks: z.array(z.string()).default([]),
   /** Disks that the cloud deletes along with the machine. */

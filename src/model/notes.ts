@@ -54,6 +54,8 @@ export const Notes = z.object({
   /** Volumes that have left the dead machine and need not be read again. */
   freed: z.array(z.string()),
   death: Death.optional(),
+  /** When the machine was last seen not to be running. It stands until the Lease is renewed after that. */
+  haltedAtMs: z.number().optional(),
   /** When the machine was last seen to leave `off`. */
   revivedAtMs: z.number().optional(),
   /** Since when the Lease and the power state have been watched to stay as `state` describes them. */
@@ -70,3 +72,7 @@ export const Notes = z.object({
 export type Notes = z.infer<typeof Notes>;
 
 export const NO_NOTES: Notes = { since: {}, freed: [], displaced: [], hearsay: [] };
+
+/** What the guards must still know once nothing is left to do, if anything. */
+export const lastingOf = ({ death, haltedAtMs }: Notes): Notes | undefined =>
+  death || haltedAtMs !== undefined ? { ...NO_NOTES, death, haltedAtMs } : undefined;

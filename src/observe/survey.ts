@@ -27,6 +27,8 @@ export type Past = Readonly<{
   memories: Memories;
   /** Subjects with work under way. They stay remembered, whatever has left the cluster. */
   tracked: ReadonlySet<string>;
+  /** Subjects of which only lasting notes are left. */
+  resting: ReadonlySet<string>;
   /** Subjects whose machine has been seen dead. */
   dead: ReadonlySet<string>;
 }>;

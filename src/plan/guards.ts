@@ -31,9 +31,12 @@ export function silenceOf({ snapshot, verdict, machine, notes, policy, nowMs }: 
   if (!machine || machine.power === "unknown") return notes.silence;
   const watched =
     surroundings !== undefined && surroundings.pulse.moving > 0 && !isMassSilence(surroundings.pulse, policy);
-  const state = watched ? `${lease?.stamp} ${machine.boot}` : "unwatched";
-  if (watched && state === notes.silence?.state) return notes.silence;
-  return { state, sinceMs: (watched && !notes.silence && surroundings.stillSinceMs) || nowMs };
+  if (!watched) return { state: "unwatched", sinceMs: nowMs };
+  const state = [lease?.stamp, machine.boot, notes.haltedAtMs].join(" ");
+  if (state === notes.silence?.state) return notes.silence;
+  // The watch began to count before the first look, but it reads only the Lease.
+  const stillSinceMs = notes.silence || notes.haltedAtMs !== undefined ? undefined : surroundings.stillSinceMs;
+  return { state, sinceMs: Math.min(nowMs, Math.max(stillSinceMs ?? nowMs, machine.startedAtMs ?? 0)) };
 }
 
 /** Holds that not even a person overrides. */

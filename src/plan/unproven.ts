@@ -30,7 +30,10 @@ export const unproven: Rule = (situation) => {
     };
   }
   if (verdict === "changing" && matters && !stopsOf(situation).some(mayHaveHappened)) {
-    const reason = `${machine?.id} is ${machine?.detail}, so it may still write.`;
+    const reason =
+      machine?.power === "running"
+        ? `${machine.id} is running again, and its kubelet has yet to report.`
+        : `${machine?.id} is ${machine?.detail}, so it may still write.`;
     const next = machine?.ticket ? `Ask the cloud's operator: ${machine.ticket}` : "Ask the provider why it is stuck.";
     return { holds: [waitThenAsk(ask("changing", reason, next), since("changing") + TRANSITION_MS, nowMs)], stranded };
   }

@@ -1,5 +1,5 @@
 // Rules 1 to 3: can this machine still write?
-import type { CloudRef, Machine } from "../model/machine.ts";
+import type { CloudRef, Machine, Power } from "../model/machine.ts";
 import type { Death, Notes } from "../model/notes.ts";
 import type { Hold, Verdict } from "../model/plan.ts";
 import { isBeating, isLate, type Snapshot } from "../model/snapshot.ts";
@@ -17,19 +17,35 @@ export type Judgement = Readonly<{
   /** Why the verdict is `unknown`. */
   doubt?: Hold;
   death: Death | undefined;
+  haltedAtMs: number | undefined;
 }>;
 
 type Finding = Pick<Judgement, "verdict" | "doubt"> & Readonly<{ death?: Death }>;
+
+const HALTED: readonly Power[] = ["changing", "suspended", "off", "terminated"];
 
 export function judge(snapshot: Snapshot, notes: Notes): Judgement {
   const heartbeat = isBeating(snapshot);
   const machine = snapshot.machines.length === 1 ? snapshot.machines[0] : undefined;
   const earlier = notes.death?.machine === machine?.id ? notes.death : undefined;
-  const finding = machine ? byPower(snapshot, machine, earlier, heartbeat) : withoutOneId(snapshot, heartbeat);
+  const haltedAtMs = haltOf(snapshot, machine, notes);
+  const finding = machine
+    ? byPower(snapshot, machine, { earlier, haltedAtMs }, heartbeat)
+    : withoutOneId(snapshot, heartbeat);
   // A read that failed says nothing about a death that was seen earlier.
   const death = finding.death ?? (finding.doubt ? notes.death : undefined);
-  const evidence = evidenceOf(snapshot, death);
-  return { ...finding, ref: machine && snapshot.ids[0]?.machine, machine, heartbeat, evidence, death };
+  const evidence = evidenceOf(snapshot, death, haltedAtMs);
+  return { ...finding, ref: machine && snapshot.ids[0]?.machine, machine, heartbeat, evidence, death, haltedAtMs };
+}
+
+function haltOf(
+  { lease, unreachable, askedAtMs }: Snapshot,
+  machine: Machine | undefined,
+  notes: Notes,
+): number | undefined {
+  const atMs = machine && HALTED.includes(machine.power) ? askedAtMs : notes.haltedAtMs;
+  const unanswered = atMs !== undefined && lease !== undefined && lease.renewedAtMs <= atMs;
+  return unreachable || unanswered ? atMs : undefined;
 }
 
 const unknown = (doubt: Hold, death?: Death): Finding => ({ verdict: "unknown", doubt, death });
@@ -47,11 +63,15 @@ function withoutOneId({ ids, node, subject }: Snapshot, heartbeat: boolean): Fin
   return unknown(ask("no-id", reason, "Make sure by hand that the machine is off before you free its volumes."));
 }
 
-function byPower(snapshot: Snapshot, machine: Machine, earlier: Death | undefined, heartbeat: boolean): Finding {
+type History = Readonly<{ earlier: Death | undefined; haltedAtMs: number | undefined }>;
+
+function byPower(snapshot: Snapshot, machine: Machine, { earlier, haltedAtMs }: History, heartbeat: boolean): Finding {
   switch (machine.power) {
     case "running":
       // With no node, there is no Lease that could make it silent.
-      if (heartbeat || !snapshot.nodeName) return { verdict: "alive" };
+      if (!snapshot.nodeName) return { verdict: "alive" };
+      // A quick restart is over before the Lease is late, but that heartbeat says nothing about the new boot.
+      if (heartbeat) return { verdict: haltedAtMs === undefined ? "alive" : "changing" };
       return { verdict: snapshot.unreachable ? "unknown" : "silent" };
     case "changing":
       return { verdict: "changing" };
@@ -156,7 +176,7 @@ function confirmName(snapshot: Snapshot, verdict: "gone" | "off", death: Death):
   return { verdict, death };
 }
 
-function evidenceOf(snapshot: Snapshot, death: Death | undefined): string[] {
+function evidenceOf(snapshot: Snapshot, death: Death | undefined, haltedAtMs: number | undefined): string[] {
   const { ids, machines, node, nodeName, lease, witness, unreachable } = snapshot;
   const lines = machines.map(({ id, detail, power }) => {
     const naming = ids.filter(({ machine }) => machine.id === id);
@@ -169,5 +189,8 @@ function evidenceOf(snapshot: Snapshot, death: Death | undefined): string[] {
   if (!nodeName) return [...lines, "no node of this cluster has that id"];
   const readiness = node ? `is ${node.ready ? "Ready" : "NotReady"}` : "has been deleted";
   const renewal = lease ? `was renewed ${span(snapshot.leaseReadAtMs - lease.renewedAtMs)} ago` : "is gone";
-  return [...lines, `the Node ${readiness}, and its Lease ${renewal}`];
+  lines.push(`the Node ${readiness}, and its Lease ${renewal}`);
+  if (haltedAtMs !== undefined && machines.every(({ power }) => power === "running"))
+    lines.push(`it may still be booting: it was not running ${span(snapshot.askedAtMs - haltedAtMs)} ago`);
+  return lines;
 }

@@ -44,7 +44,7 @@ export function assume(casualty: Casualty, all: readonly Casualty[], policy: Pol
 const machineAs = (machine: Machine, state: Casualty["state"]): Machine =>
   machine.power === "unknown" || machine.power === "missing"
     ? machine
-    : { ...machine, power: POWER[state], detail: `assumed to be ${POWER[state]}` };
+    : { ...machine, power: POWER[state], detail: `assumed to be ${POWER[state]}`, startedAtMs: undefined };
 
 function tieAs(tie: Tie, { scene: { snapshot, reserve }, state }: Casualty, others: readonly Snapshot[]): Tie {
   const disk = tie.disk ?? reserve?.disks.find(({ id }) => id === tie.diskRef?.id);

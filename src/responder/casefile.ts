@@ -2,7 +2,7 @@
 import type { Journal } from "../apply/apply.ts";
 import { messageOf, Problem } from "../model/errors.ts";
 import type { Attempt, Incident, IncidentView } from "../model/incident.ts";
-import { NO_NOTES } from "../model/notes.ts";
+import { lastingOf, NO_NOTES } from "../model/notes.ts";
 import { attemptKey, attemptsOf } from "../store/incidents.ts";
 import { type Case, ONLY } from "../store/store.ts";
 import type { Context } from "./context.ts";
@@ -12,7 +12,7 @@ export type Casefile = Readonly<{
   current(): Case;
   attempts(): readonly Attempt[];
   journal: Journal;
-  /** A closed incident moves to the archive, and takes the notes with it, but for a death. */
+  /** A closed incident moves to the archive, and takes the notes with it, but for the lasting ones. */
   save(next: Case): Promise<void>;
 }>;
 
@@ -27,7 +27,7 @@ export async function openCasefile(context: Context, subject: string): Promise<C
     new Problem("unavailable", `Another responder has taken over ${subject}. It carries on from here.`);
 
   async function write(next: Case): Promise<void> {
-    if (next.nextLookAtMs === undefined && !next.notes.death) {
+    if (next.nextLookAtMs === undefined && !lastingOf(next.notes)) {
       if (version) await store.cases.delete(subject, version);
       version = null;
     } else {
@@ -100,7 +100,7 @@ export async function openCasefile(context: Context, subject: string): Promise<C
         await store.archive.put(incident.id, incident);
         await tell(incident);
       }
-      await write({ notes: { ...NO_NOTES, death: notes.death }, changedAtMs: next.changedAtMs });
+      await write({ notes: lastingOf(notes) ?? NO_NOTES, changedAtMs: next.changedAtMs });
       [attempts, told] = [[], undefined];
     },
   };

@@ -24,6 +24,7 @@ export async function surveyOf(context: Context): Promise<Surveyed> {
   const past = {
     memories,
     tracked: subjects(({ nextLookAtMs }) => nextLookAtMs !== undefined),
+    resting: subjects(({ nextLookAtMs }) => nextLookAtMs === undefined),
     dead: subjects(({ notes }) => notes.death),
   };
   try {
@@ -95,8 +96,8 @@ export async function sweep(context: Context, by: "timer" | "person"): Promise<R
   else context.log.warn("the sweep was incomplete", { ...fields, error: error ?? holds[0]?.reason });
 
   await forgetIncidents(store, atMs - policy.keepIncidentsForMs);
-  // The note of a death goes when the last trace of the node has.
-  for (const subject of past.dead) {
+  // Lasting notes go when the last trace of the node has.
+  for (const subject of past.resting) {
     const entry = memories.has(subject) ? undefined : await store.cases.get(subject);
     if (entry && entry.value.nextLookAtMs === undefined) await store.cases.delete(subject, entry.version);
   }

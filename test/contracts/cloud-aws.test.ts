@@ -58,7 +58,9 @@ describe("instances", () => {
     expect(before).toMatchObject({ name: "ip-10-0-0-1", rootDisks: [root], disksDeletedWithIt: [root, doomed.id] });
     world.stop(machine.id);
     world.start(machine.id);
-    expect((await cloud.machines([machine], "proof"))[0]?.boot).not.toBe(before?.boot);
+    const [after] = await cloud.machines([machine], "proof");
+    expect(after?.boot).not.toBe(before?.boot);
+    expect(after?.startedAtMs).toBe(world.machine(machine.id).launchedAtMs);
   });
 
   test.each([

@@ -6,7 +6,7 @@ import { parseAssumptions } from "../../src/model/recording.ts";
 import { replay } from "../../src/rehearse/replay.ts";
 import { savedOf as savedBy } from "../../src/rehearse/saved.ts";
 import { terminal } from "../cli/terminal.ts";
-import { aMachine, aNode, aPod, aRecording, aScene, aSnapshot, aTie, HUNG, OFF, SURROUNDINGS } from "./scenes.ts";
+import { aMachine, aNode, aPod, aRecording, aScene, aSnapshot, aTie, HUNG, OFF, SURROUNDINGS, T0 } from "./scenes.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "unmoor-"));
 afterAll(() => rmSync(dir, { recursive: true }));
@@ -37,6 +37,7 @@ test.each([
   ["gone, which frees its disk", scene(), "node/worker-1=gone", {}, "gone", "taint delete", ""],
   ["silent", scene(), "node/worker-1=silent", {}, "silent", "powerOff", "needs-approval"],
   ["silent, with fence: auto", scene(), "node/worker-1=silent", { fence: "auto" }, "silent", "powerOff", ""],
+  ["silent, though it has only just started", scene({ machines: [{ ...aMachine(), startedAtMs: T0 - 20_000 }] }), "node/worker-1=silent", { fence: "auto" }, "silent", "powerOff", ""],
   ["silent and cordoned", scene({ node: aNode({ unschedulable: true }) }), "node/worker-1=silent", { fence: "auto" }, "silent", "powerOff", ""],
   ["silent, where a stop destroys data", doomed, "node/worker-1=silent", {}, "silent", "", "fence-destroys-data"],
   ["silent along with another", scene(), both("silent"), { fence: "auto" }, "silent", "powerOff", "mass-silence"],

@@ -8,6 +8,7 @@ import {
   type Given,
   lease,
   machine,
+  NOW,
   node,
   pod,
   REF,
@@ -18,6 +19,11 @@ import {
 
 const missing = { machines: [machine("missing")], witness: "d-1", lease: lease(15_001), ties: [tie({ disk: disk() })] };
 const alone = { ids: [{ source: "providerID", machine: REF }] } satisfies Given;
+const restarted = (leaseAgeMs: number): Given => ({
+  machines: [machine("running")],
+  lease: lease(leaseAgeMs),
+  notes: { haltedAtMs: NOW - 5_000 },
+});
 const death = { machine: REF.id, stamp: "s0", systemUuid: "hardware-1", contested: false };
 
 test.each<[string, Given, string, string?]>([
@@ -25,6 +31,8 @@ test.each<[string, Given, string, string?]>([
   ["terminated is gone", { machines: [machine("terminated")] }, "gone"],
   ["running with a moving Lease is alive", { machines: [machine("running")], lease: lease(15_000) }, "alive"],
   ["running with a late Lease is silent", { machines: [machine("running")], lease: lease(15_001) }, "silent"],
+  ["a heartbeat from before a restart is no sign of life", restarted(5_001), "changing", "changing"],
+  ["one from after it is", restarted(4_999), "alive"],
   ["a transition is waited for", { machines: [machine("changing")] }, "changing", "changing"],
   ["hibernation is no death", { machines: [machine("suspended")], lease: undefined }, "unknown", "suspended"],
   [

@@ -200,6 +200,17 @@ export const PLOTS = {
     [40, "power off"],
   ]),
   "an outage": plot(110, [[0, "API server down"]], auto(30), db()),
+  "a quick restart": plot(
+    60,
+    [
+      [0, "power off"],
+      [4, "restart"],
+    ],
+    HETZNER,
+    auto(30),
+    db(),
+    { each: { bootMs: 50_000 }, durationsMs: { start: 300, detach: 8_000 } },
+  ),
 } satisfies Record<string, Plot>;
 
 export type PlotName = keyof typeof PLOTS;

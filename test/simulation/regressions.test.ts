@@ -1,8 +1,9 @@
 // Faults that take time and several looks to show, each as the shortest story that does.
 import { expect, test } from "vitest";
 import { addHost } from "./model/kubelet.ts";
+import { addApp } from "./model/workloads.ts";
 import { describeMachine } from "./ports/cloud.ts";
-import { createStage, type Stage } from "./stage.ts";
+import { createStage, type Stage, type StageOptions } from "./stage.ts";
 
 const FENCING = { fence: "auto", silentForMs: 30_000 } as const;
 
@@ -417,4 +418,70 @@ test.for([false, true])("a pod that waits for a lost claim is heeded at once (ig
   api.create("pod", { ...api.pod.get("db/db-0"), ...waiting, name: "rescue", app: "rescue", ignored });
   await stage.advance(230_000);
   expect(sent(stage, "remove").length === 0).toBe(ignored);
+});
+
+type Interruption = Readonly<{ begin(stage: Stage): void; end(stage: Stage): void }>;
+
+/** Each is over before the Lease is late, and leaves a machine whose kubelet takes minutes to come up. */
+const INTERRUPTIONS: Record<string, Interruption> = {
+  "a power-off": { begin: ({ powerOff }) => powerOff("n0"), end: ({ start }) => start("n0") },
+  "a reboot": { begin: ({ model, host }) => model.world.reboot(host("n0").id), end: () => {} },
+};
+
+async function interrupted(name: string, options: StageOptions = {}, unseen = false) {
+  const stage = await createStage({
+    cloud: "hetzner",
+    nodes: [{ name: "n0", bootMs: 200_000 }, "n1", "n2"],
+    policy: { ...FENCING, watchEveryMs: 1_000 },
+    durationsMs: { reboot: 6_000, detach: 20_000 },
+    ...options,
+  });
+  const { renewals, machine } = stage.host("n0");
+  const count = renewals.length;
+  await stage.advance(20_000, () => renewals.length > count);
+  // A watch sees that last renewal.
+  await stage.advance(2_000);
+  INTERRUPTIONS[name].begin(stage);
+  if (!unseen) await stage.hint("node/n0");
+  await stage.advance(6_000);
+  INTERRUPTIONS[name].end(stage);
+  await stage.advance(1_000, () => machine.power === "running");
+  return { stage, startedAtMs: stage.now() };
+}
+
+async function expectFullWatch({ stage, startedAtMs }: Awaited<ReturnType<typeof interrupted>>): Promise<void> {
+  await untilSent(stage, "powerOff");
+  expect(sent(stage, "powerOff")).toHaveLength(1);
+  expect(stage.now() - startedAtMs, stage.timeline().join("\n")).toBeGreaterThanOrEqual(FENCING.silentForMs);
+  await expectSettled(stage);
+}
+
+test.for(Object.keys(INTERRUPTIONS))("%s that is over before the Lease is late restarts the count", async (name) => {
+  await expectFullWatch(await interrupted(name));
+});
+
+test.for(Object.keys(INTERRUPTIONS))("%s restarts it on a node that had no workload at the time", async (name) => {
+  const story = await interrupted(name, { apps: [] });
+  const { stage } = story;
+  addApp(stage.model, { name: "db", namespace: "db", kind: "StatefulSet", storage: "disk", volumes: 1, on: ["n0"] });
+  await expectFullWatch(story);
+});
+
+test("so does a start that no look saw, where the cloud dates it", async () => {
+  await expectFullWatch(await interrupted("a power-off", { cloud: "aws" }, true));
+});
+
+test.for(Object.keys(INTERRUPTIONS))("a heartbeat from before %s is no recovery", async (name) => {
+  const { stage } = await interrupted(name);
+  await stage.advance(15_000);
+  expect(stage.seen).not.toContain("end: recovered");
+});
+
+test("the note of a reboot goes with the node", async () => {
+  const { stage } = await interrupted("a reboot", { apps: [], cloudController: true });
+  await stage.advance(1_000);
+  expect(await stage.cases()).toEqual(["node/n0"]);
+  stage.deleteNode("n0");
+  await stage.advance(180_000);
+  expect(await stage.cases()).toEqual([]);
 });

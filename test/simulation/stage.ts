@@ -180,6 +180,8 @@ export async function createStage(options: StageOptions = {}) {
     living,
     operatorOf,
     unclosed,
+    /** The subjects that the store holds working state for. */
+    cases: async (): Promise<string[]> => (await rows.list(`${cluster}/cases`)).map(({ key }) => key),
     host,
     answer,
     /** Its calls are answered only as time passes: wrap them in `answer`. */

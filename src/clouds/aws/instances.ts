@@ -102,6 +102,7 @@ export function machineOf(instance: Instance, stopErasesStorage: boolean): Machi
     ...stateOf(instance),
     name: instance.PrivateDnsName || undefined,
     boot: instance.LaunchTime?.toISOString(),
+    startedAtMs: instance.LaunchTime?.getTime(),
     rootDisks: disks(({ DeviceName }) => deviceOf(DeviceName) === deviceOf(instance.RootDeviceName)),
     disksDeletedWithIt: disks(({ Ebs }) => Ebs?.DeleteOnTermination !== false),
     replacedBy: ownerOf(instance),

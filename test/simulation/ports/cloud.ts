@@ -53,6 +53,7 @@ export function describeMachine({ world, cloud }: Model, host: Host): Machine {
     detail: machine.power,
     name: host.name,
     boot: cloud === "hetzner" ? undefined : String(machine.launchedAtMs),
+    startedAtMs: cloud === "aws" ? machine.launchedAtMs : undefined,
     rootDisks: machine.rootDiskId ? [machine.rootDiskId] : [],
     disksDeletedWithIt: [...machine.disks].filter((disk) => world.holder(disk, id)?.deleteOnTermination),
     replacedBy: owner && OWNERS[owner],
