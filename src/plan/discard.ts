@@ -49,8 +49,17 @@ const tiedDown = (snapshot: Snapshot): Pod[] => podsOn(pinnedIn(snapshot), snaps
 const isIgnored = (tie: Tie, snapshot: Snapshot): boolean =>
   tie.ignored || hereOrUnscheduled(snapshot).some((pod) => pod.ignored && uses(pod, tie));
 
-const isSpared = (pod: Pod, snapshot: Snapshot): boolean =>
-  tiesOf(pod, snapshot).some((tie) => isIgnored(tie, snapshot));
+/** Pods that share a pinned claim start afresh together, or not at all. */
+function isSpared(pod: Pod, snapshot: Snapshot): boolean {
+  const pinned = pinnedIn(snapshot);
+  const together = new Set([pod]);
+  for (const each of together) {
+    if (tiesOf(each, snapshot).some((tie) => isIgnored(tie, snapshot))) return true;
+    const own = pinned.filter((tie) => uses(each, tie));
+    for (const sharer of podsOn(own, snapshot)) together.add(sharer);
+  }
+  return false;
+}
 
 /** `unmoor/ignore` keeps some pod from starting afresh. */
 export const sparesAny = (snapshot: Snapshot): boolean => tiedDown(snapshot).some((pod) => isSpared(pod, snapshot));
