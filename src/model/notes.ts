@@ -46,6 +46,14 @@ export const Death = z.object({
 });
 export type Death = z.infer<typeof Death>;
 
+/** The last look that found the machine not running. It stands until a renewal of the Lease shows that it is back. */
+export const Halt = z.object({
+  atMs: z.number(),
+  /** The Lease was not late yet, so the kubelet may have renewed it again on its way down. */
+  heartbeat: z.boolean(),
+});
+export type Halt = z.infer<typeof Halt>;
+
 /** What one look at a subject leaves for the next. */
 export const Notes = z.object({
   /** When each condition that still holds was first seen. */
@@ -54,8 +62,7 @@ export const Notes = z.object({
   /** Volumes that have left the dead machine and need not be read again. */
   freed: z.array(z.string()),
   death: Death.optional(),
-  /** When the machine was last seen not to be running. It stands until the Lease is renewed after that. */
-  haltedAtMs: z.number().optional(),
+  halt: Halt.optional(),
   /** When the machine was last seen to leave `off`. */
   revivedAtMs: z.number().optional(),
   /** Since when the Lease and the power state have been watched to stay as `state` describes them. */
@@ -74,5 +81,4 @@ export type Notes = z.infer<typeof Notes>;
 export const NO_NOTES: Notes = { since: {}, freed: [], displaced: [], hearsay: [] };
 
 /** What the guards must still know once nothing is left to do, if anything. */
-export const lastingOf = ({ death, haltedAtMs }: Notes): Notes | undefined =>
-  death || haltedAtMs !== undefined ? { ...NO_NOTES, death, haltedAtMs } : undefined;
+export const lastingOf = ({ death, halt }: Notes): Notes | undefined => (death || halt) && { ...NO_NOTES, death, halt };

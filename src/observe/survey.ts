@@ -14,7 +14,7 @@ import { isDown, isSeen, nodeNameOf, present, readDisks, readMachines, type Sens
 export type Survey = Readonly<{
   memories: Memories;
   suspects: string[];
-  /** The suspects whose machine has died, or come back, since their last look. */
+  /** The suspects whose machine has died or come back since their last look, or is changing now. */
   news: ReadonlySet<string>;
   nodes: number;
   volumes: number;
@@ -80,6 +80,8 @@ export async function survey(senses: Senses, past: Past): Promise<Survey> {
     // Rule 3 needs to know of a death, and of a return, even where nothing is stranded.
     if (machine && machine.power !== "unknown" && (isDown(machine) && late) !== past.dead.has(subject))
       news.add(subject);
+    // Rule 8 needs to know of a reboot, which may be over before the next look is due.
+    if (machine?.power === "changing") news.add(subject);
     // A pod that has its disk, and is idle for reasons of its own, is not worth a look at every sweep.
     const wanted = [...household.volumes].some((volume) => {
       const waiter = waiters.get(volume);

@@ -32,10 +32,10 @@ export function silenceOf({ snapshot, verdict, machine, notes, policy, nowMs }: 
   const watched =
     surroundings !== undefined && surroundings.pulse.moving > 0 && !isMassSilence(surroundings.pulse, policy);
   if (!watched) return { state: "unwatched", sinceMs: nowMs };
-  const state = [lease?.stamp, machine.boot, notes.haltedAtMs].join(" ");
+  const state = `${lease?.stamp} ${machine.boot}${notes.halt ? ` ${notes.halt.atMs}` : ""}`;
   if (state === notes.silence?.state) return notes.silence;
   // The watch began to count before the first look, but it reads only the Lease.
-  const stillSinceMs = notes.silence || notes.haltedAtMs !== undefined ? undefined : surroundings.stillSinceMs;
+  const stillSinceMs = notes.silence || notes.halt ? undefined : surroundings.stillSinceMs;
   return { state, sinceMs: Math.min(nowMs, Math.max(stillSinceMs ?? nowMs, machine.startedAtMs ?? 0)) };
 }
 

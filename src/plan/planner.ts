@@ -73,12 +73,12 @@ export function decide(input: Input): Decision {
 function situationOf(input: Input, since: Notes["since"]): Situation {
   const { snapshot, nowMs } = input;
   const judgement = judge(snapshot, input.notes);
-  const { death, haltedAtMs } = judgement;
+  const { death, halt } = judgement;
   const mandate = mandateOf(input, judgement);
   return {
     ...input,
     ...judgement,
-    notes: { ...input.notes, mandate, death, haltedAtMs, revivedAtMs: revivalOf(input, judgement) },
+    notes: { ...input.notes, mandate, death, halt, revivedAtMs: revivalOf(input, judgement) },
     load: loadOf(snapshot, judgement.machine),
     mandate,
     since: (condition) => (since[condition] ??= input.notes.since[condition] ?? nowMs),

@@ -1,8 +1,9 @@
 // Says why nothing is freed from a machine that is not proven dead.
-import { isDead } from "../model/plan.ts";
+import type { Machine } from "../model/machine.ts";
+import { type Hold, isDead } from "../model/plan.ts";
 import { discardedAtMs } from "./discard.ts";
 import { isFenced, stopsOf } from "./power.ts";
-import { ask, type Rule, waitThenAsk } from "./situation.ts";
+import { ask, type Rule, type Situation, wait, waitThenAsk } from "./situation.ts";
 import { mayHaveHappened } from "./tries.ts";
 import { sentence } from "./words.ts";
 
@@ -29,14 +30,10 @@ export const unproven: Rule = (situation) => {
       holds: [waitThenAsk(ask("api-unreachable", reason, next), asked ? 0 : since("unreachable") + BLIP_MS, nowMs)],
     };
   }
-  if (verdict === "changing" && matters && !stopsOf(situation).some(mayHaveHappened)) {
-    const reason =
-      machine?.power === "running"
-        ? `${machine.id} is running again, and its kubelet has yet to report.`
-        : `${machine?.id} is ${machine?.detail}, so it may still write.`;
-    const next = machine?.ticket ? `Ask the cloud's operator: ${machine.ticket}` : "Ask the provider why it is stuck.";
-    return { holds: [waitThenAsk(ask("changing", reason, next), since("changing") + TRANSITION_MS, nowMs)], stranded };
-  }
+  // The heartbeat may be from before the change, and must not pass for a recovery.
+  const misleading = heartbeat && notes.displaced.length > 0;
+  if (verdict === "changing" && machine && (matters || misleading) && !stopsOf(situation).some(mayHaveHappened))
+    return { holds: [changing(machine, situation)], stranded };
   if (!doubt || !(matters || death?.contested)) return {};
 
   const doubtedAtMs = since("doubt");
@@ -47,3 +44,16 @@ export const unproven: Rule = (situation) => {
   const hold = passing ? waitThenAsk(doubt, doubtedAtMs + BLIP_MS, nowMs) : doubt;
   return { holds: [hold], stranded: heartbeat ? [] : stranded };
 };
+
+function changing({ id, power, detail, ticket }: Machine, { asked, nowMs, since }: Situation): Hold {
+  const untilMs = since("changing") + TRANSITION_MS;
+  if (power !== "running") {
+    const next = ticket ? `Ask the cloud's operator: ${ticket}` : "Ask the provider why it is stuck.";
+    return waitThenAsk(ask("changing", `${id} is ${detail}, so it may still write.`, next), untilMs, nowMs);
+  }
+  // An order that was kept would power it off as it boots.
+  const reason = `${id} has only just come back, and may still be booting.`;
+  return asked === "release"
+    ? ask("changing", reason, "Give it time to boot, and ask again if it stays silent.")
+    : wait("changing", reason);
+}

@@ -1,7 +1,8 @@
 // Rules 1 to 3: can this machine still write?
 import type { CloudRef, Machine, Power } from "../model/machine.ts";
-import type { Death, Notes } from "../model/notes.ts";
+import type { Death, Halt, Notes } from "../model/notes.ts";
 import type { Hold, Verdict } from "../model/plan.ts";
+import { LEASE_LATE_MS } from "../model/policy.ts";
 import { isBeating, isLate, type Snapshot } from "../model/snapshot.ts";
 import { ask, wait } from "./situation.ts";
 import { list, sentence, span } from "./words.ts";
@@ -17,7 +18,7 @@ export type Judgement = Readonly<{
   /** Why the verdict is `unknown`. */
   doubt?: Hold;
   death: Death | undefined;
-  haltedAtMs: number | undefined;
+  halt: Halt | undefined;
 }>;
 
 type Finding = Pick<Judgement, "verdict" | "doubt"> & Readonly<{ death?: Death }>;
@@ -28,24 +29,22 @@ export function judge(snapshot: Snapshot, notes: Notes): Judgement {
   const heartbeat = isBeating(snapshot);
   const machine = snapshot.machines.length === 1 ? snapshot.machines[0] : undefined;
   const earlier = notes.death?.machine === machine?.id ? notes.death : undefined;
-  const haltedAtMs = haltOf(snapshot, machine, notes);
+  const halt = haltOf(snapshot, machine, notes, heartbeat);
   const finding = machine
-    ? byPower(snapshot, machine, { earlier, haltedAtMs }, heartbeat)
+    ? byPower(snapshot, machine, { earlier, halt }, heartbeat)
     : withoutOneId(snapshot, heartbeat);
   // A read that failed says nothing about a death that was seen earlier.
   const death = finding.death ?? (finding.doubt ? notes.death : undefined);
-  const evidence = evidenceOf(snapshot, death, haltedAtMs);
-  return { ...finding, ref: machine && snapshot.ids[0]?.machine, machine, heartbeat, evidence, death, haltedAtMs };
+  const evidence = evidenceOf(snapshot, death, halt);
+  return { ...finding, ref: machine && snapshot.ids[0]?.machine, machine, heartbeat, evidence, death, halt };
 }
 
-function haltOf(
-  { lease, unreachable, askedAtMs }: Snapshot,
-  machine: Machine | undefined,
-  notes: Notes,
-): number | undefined {
-  const atMs = machine && HALTED.includes(machine.power) ? askedAtMs : notes.haltedAtMs;
-  const unanswered = atMs !== undefined && lease !== undefined && lease.renewedAtMs <= atMs;
-  return unreachable || unanswered ? atMs : undefined;
+function haltOf(snapshot: Snapshot, machine: Machine | undefined, notes: Notes, heartbeat: boolean): Halt | undefined {
+  const { lease, unreachable, askedAtMs } = snapshot;
+  const halt = machine && HALTED.includes(machine.power) ? { atMs: askedAtMs, heartbeat } : notes.halt;
+  if (!halt || unreachable) return halt;
+  const oldUntilMs = halt.atMs + (halt.heartbeat ? LEASE_LATE_MS : 0);
+  return lease && lease.renewedAtMs <= oldUntilMs ? halt : undefined;
 }
 
 const unknown = (doubt: Hold, death?: Death): Finding => ({ verdict: "unknown", doubt, death });
@@ -63,15 +62,15 @@ function withoutOneId({ ids, node, subject }: Snapshot, heartbeat: boolean): Fin
   return unknown(ask("no-id", reason, "Make sure by hand that the machine is off before you free its volumes."));
 }
 
-type History = Readonly<{ earlier: Death | undefined; haltedAtMs: number | undefined }>;
+type History = Readonly<{ earlier: Death | undefined; halt: Halt | undefined }>;
 
-function byPower(snapshot: Snapshot, machine: Machine, { earlier, haltedAtMs }: History, heartbeat: boolean): Finding {
+function byPower(snapshot: Snapshot, machine: Machine, { earlier, halt }: History, heartbeat: boolean): Finding {
   switch (machine.power) {
     case "running":
       // With no node, there is no Lease that could make it silent.
       if (!snapshot.nodeName) return { verdict: "alive" };
       // A quick restart is over before the Lease is late, but that heartbeat says nothing about the new boot.
-      if (heartbeat) return { verdict: haltedAtMs === undefined ? "alive" : "changing" };
+      if (heartbeat) return { verdict: halt ? "changing" : "alive" };
       return { verdict: snapshot.unreachable ? "unknown" : "silent" };
     case "changing":
       return { verdict: "changing" };
@@ -176,7 +175,7 @@ function confirmName(snapshot: Snapshot, verdict: "gone" | "off", death: Death):
   return { verdict, death };
 }
 
-function evidenceOf(snapshot: Snapshot, death: Death | undefined, haltedAtMs: number | undefined): string[] {
+function evidenceOf(snapshot: Snapshot, death: Death | undefined, halt: Halt | undefined): string[] {
   const { ids, machines, node, nodeName, lease, witness, unreachable } = snapshot;
   const lines = machines.map(({ id, detail, power }) => {
     const naming = ids.filter(({ machine }) => machine.id === id);
@@ -190,7 +189,7 @@ function evidenceOf(snapshot: Snapshot, death: Death | undefined, haltedAtMs: nu
   const readiness = node ? `is ${node.ready ? "Ready" : "NotReady"}` : "has been deleted";
   const renewal = lease ? `was renewed ${span(snapshot.leaseReadAtMs - lease.renewedAtMs)} ago` : "is gone";
   lines.push(`the Node ${readiness}, and its Lease ${renewal}`);
-  if (haltedAtMs !== undefined && machines.every(({ power }) => power === "running"))
-    lines.push(`it may still be booting: it was not running ${span(snapshot.askedAtMs - haltedAtMs)} ago`);
+  if (halt && machines.every(({ power }) => power === "running"))
+    lines.push(`it was not running ${span(snapshot.askedAtMs - halt.atMs)} ago, and may not have booted yet`);
   return lines;
 }

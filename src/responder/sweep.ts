@@ -68,7 +68,7 @@ export async function plan(context: Context): Promise<Report> {
   return reportOf(context, found, await pLimit(LOOKS_AT_ONCE).map(troubledOf(found), one));
 }
 
-/** A timer's sweep leaves a tracked subject to its own looks, unless it has died or come back. A person's reports on those too. */
+/** A timer's sweep leaves a tracked subject to its own looks, unless there is news of its power. A person's reports on those too. */
 export async function sweep(context: Context, by: "timer" | "person"): Promise<Report> {
   const { store, clock, policy } = context;
   const atMs = clock.now();

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { Tie, Workload } from "../../src/model/snapshot.ts";
-import { advice, decision, type Given, machine, NOW, pod, tie, tried } from "./fixtures.ts";
+import { advice, decision, type Given, lease, machine, NOW, pod, tie, tried } from "./fixtures.ts";
 
 const WAIT_MS = 300_000;
 const { volume } = tie();
@@ -145,4 +145,25 @@ test.each<[string, Given, string[]]>([
 test("the hour before a person is asked runs on while a member that flaps is Ready", () => {
   const since = { lost: NOW - WAIT_MS, "behind:db-1": NOW - 1_800_000 };
   expect(decision(lost({ ...workload([1000, WAIT_MS], turn), notes: { since } })).notes.since).toMatchObject(since);
+});
+
+test.each([
+  ["its other claim is ignored", { ignored: true }, {}, false],
+  ["an ignored pod uses its other claim", {}, { ignored: true }, false],
+  ["nothing is ignored", {}, {}, true],
+])("a claim that a second pod shares, when %s", (_name, claimMark, podMark, isDiscarded) => {
+  const claim = { namespace: "shop", name: "cache" };
+  const cache = local({ name: "cache", volume: { ...local().volume, name: "cache", claim }, ...claimMark });
+  const side = pod({ name: "side", uid: "side", owner: undefined, claims: ["data", "cache"] });
+  const third = pod({ name: "third", uid: "third", owner: undefined, claims: ["cache"], ...podMark });
+  const given = lost({ pods: [pod(), side, third], others: [], ties: [local(), cache] });
+  expect(advice(given).includes("discard")).toBe(isDiscarded);
+});
+
+test.each(["changing", "running"] as const)("an old heartbeat recovers no pod of a local path (%s)", (power) => {
+  const path = { ties: [local({ volume: volume && { ...volume, local: true } })], lease: lease(9_000) };
+  const { notes, plan } = decision({ ...path, askedAtMs: NOW - 5_000 });
+  expect(plan.holds).toMatchObject([{ code: "local-volume" }]);
+  const after = decision({ ...path, machines: [machine(power)], notes });
+  expect([after.ending, after.plan.holds]).toMatchObject([undefined, [{ code: "changing" }]]);
 });

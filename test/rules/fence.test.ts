@@ -22,6 +22,7 @@ const fenced = (subject: string, agoMs: number, controlPlane = false) => ({
 const controlPlane = { node: node({ ready: false, controlPlane: true }) };
 const cordoned = { node: node({ ready: false, unschedulable: true }) };
 const started = (agoMs: number) => ({ machines: [machine("running", { startedAtMs: NOW - agoMs })] });
+const halted = (agoMs: number) => ({ notes: { halt: { atMs: NOW - agoMs, heartbeat: false } } });
 const mass = { pulse: { nodes: 5, moving: 3, silent: 2 } };
 const threeFences = (agoMs: number) => ({ fences: ["b", "c", "d"].map((name) => fenced(`node/${name}`, agoMs)) });
 const STOP = { action: "powerOff", key: "powerOff" } as const;
@@ -48,10 +49,15 @@ test.each<[string, Given, string[]]>([
     silent({}, { notes: { silence: { state: "unwatched", sinceMs: 0 } } }),
     ["wait silent"],
   ],
-  ["or was seen to, before the Lease was late", silent({}, { notes: { haltedAtMs: NOW - 399_000 } }), ["wait silent"]],
-  ["unless the kubelet has reported since", silent({}, { notes: { haltedAtMs: NOW - 400_001 } }), ["powerOff"]],
+  ["or was seen to, before the Lease was late", silent({}, halted(399_000)), ["wait silent"]],
+  ["unless the kubelet has reported since", silent({}, halted(400_001)), ["powerOff"]],
   ["it counts from a start that the cloud dates", silent({}, started(59_999)), ["wait silent"]],
   ["and for no longer", silent({}, started(60_000)), ["powerOff"]],
+  [
+    "a stored count goes on",
+    silent({ stillSinceMs: NOW }, { notes: { silence: { state: "s1 undefined", sinceMs: NOW - 60_000 } } }),
+    ["powerOff"],
+  ],
   ["by default a person is asked", silent({}, { policy: {} }), ["ask needs-approval"]],
   ["other Leases must be moving", silent({ pulse: { nodes: 1, moving: 0, silent: 1 } }), ["ask no-other-lease"]],
 

@@ -298,7 +298,11 @@ test("a reboot does not abandon a pod that Kubernetes would replace, and its ret
   const { notes } = decision({ ...web, lease: lease(20_000), machines: [machine("changing")] });
   const booting = decision({ ...silent, ...web, notes, lease: lease(40_000) });
   expect([booting.ending, booting.plan.holds]).toMatchObject([undefined, [{ code: "controller", needsPerson: false }]]);
-  const back = { ...web, notes: { ...booting.notes, haltedAtMs: NOW - 30_000 }, machines: [machine("running")] };
+  const back = {
+    ...web,
+    notes: { ...booting.notes, halt: { atMs: NOW - 30_000, heartbeat: false } },
+    machines: [machine("running")],
+  };
   expect(decision(back).ending?.state).toBe("recovered");
 
   const marked = decision({ ...silent, ...web, notes: booting.notes, node: node({ ready: false, ignored: true }) });

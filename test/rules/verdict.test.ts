@@ -19,10 +19,10 @@ import {
 
 const missing = { machines: [machine("missing")], witness: "d-1", lease: lease(15_001), ties: [tie({ disk: disk() })] };
 const alone = { ids: [{ source: "providerID", machine: REF }] } satisfies Given;
-const restarted = (leaseAgeMs: number): Given => ({
+const restarted = (leaseAgeMs: number, agoMs = 5_000, heartbeat = false): Given => ({
   machines: [machine("running")],
   lease: lease(leaseAgeMs),
-  notes: { haltedAtMs: NOW - 5_000 },
+  notes: { halt: { atMs: NOW - agoMs, heartbeat } },
 });
 const death = { machine: REF.id, stamp: "s0", systemUuid: "hardware-1", contested: false };
 
@@ -33,6 +33,13 @@ test.each<[string, Given, string, string?]>([
   ["running with a late Lease is silent", { machines: [machine("running")], lease: lease(15_001) }, "silent"],
   ["a heartbeat from before a restart is no sign of life", restarted(5_001), "changing", "changing"],
   ["one from after it is", restarted(4_999), "alive"],
+  [
+    "a kubelet that still reported may have done so on its way down",
+    restarted(5_000, 20_000, true),
+    "changing",
+    "changing",
+  ],
+  ["but not for longer than a Lease takes to be late", restarted(4_999, 20_000, true), "alive"],
   ["a transition is waited for", { machines: [machine("changing")] }, "changing", "changing"],
   ["hibernation is no death", { machines: [machine("suspended")], lease: undefined }, "unknown", "suspended"],
   [

@@ -1,5 +1,6 @@
 // Faults that take time and several looks to show, each as the shortest story that does.
 import { expect, test } from "vitest";
+import { WHOLE_CLUSTER } from "../../src/model/hint.ts";
 import { addHost } from "./model/kubelet.ts";
 import { addApp } from "./model/workloads.ts";
 import { describeMachine } from "./ports/cloud.ts";
@@ -428,31 +429,42 @@ const INTERRUPTIONS: Record<string, Interruption> = {
   "a reboot": { begin: ({ model, host }) => model.world.reboot(host("n0").id), end: () => {} },
 };
 
-async function interrupted(name: string, options: StageOptions = {}, unseen = false) {
-  const stage = await createStage({
+const slowToBoot = (options: StageOptions = {}): Promise<Stage> =>
+  createStage({
     cloud: "hetzner",
     nodes: [{ name: "n0", bootMs: 200_000 }, "n1", "n2"],
     policy: { ...FENCING, watchEveryMs: 1_000 },
     durationsMs: { reboot: 6_000, detach: 20_000 },
     ...options,
   });
-  const { renewals, machine } = stage.host("n0");
+
+function untilRenewed(stage: Stage): Promise<void> {
+  const { renewals } = stage.host("n0");
   const count = renewals.length;
-  await stage.advance(20_000, () => renewals.length > count);
+  return stage.advance(20_000, () => renewals.length > count);
+}
+
+async function restarted(stage: Stage) {
+  await stage.advance(10_000, () => stage.host("n0").machine.power === "running");
+  return { stage, startedAtMs: stage.now() };
+}
+
+async function interrupted(name: string, options: StageOptions = {}, unseen = false) {
+  const stage = await slowToBoot(options);
+  await untilRenewed(stage);
   // A watch sees that last renewal.
   await stage.advance(2_000);
   INTERRUPTIONS[name].begin(stage);
   if (!unseen) await stage.hint("node/n0");
   await stage.advance(6_000);
   INTERRUPTIONS[name].end(stage);
-  await stage.advance(1_000, () => machine.power === "running");
-  return { stage, startedAtMs: stage.now() };
+  return restarted(stage);
 }
 
-async function expectFullWatch({ stage, startedAtMs }: Awaited<ReturnType<typeof interrupted>>): Promise<void> {
+async function expectFullWatch({ stage, startedAtMs }: Awaited<ReturnType<typeof restarted>>): Promise<void> {
   await untilSent(stage, "powerOff");
   expect(sent(stage, "powerOff")).toHaveLength(1);
-  expect(stage.now() - startedAtMs, stage.timeline().join("\n")).toBeGreaterThanOrEqual(FENCING.silentForMs);
+  expect(stage.now() - startedAtMs, stage.timeline().join("\n")).toBeGreaterThanOrEqual(stage.policy.silentForMs);
   await expectSettled(stage);
 }
 
@@ -469,6 +481,37 @@ test.for(Object.keys(INTERRUPTIONS))("%s restarts it on a node that had no workl
 
 test("so does a start that no look saw, where the cloud dates it", async () => {
   await expectFullWatch(await interrupted("a power-off", { cloud: "aws" }, true));
+});
+
+test("and a soft reboot in which the kubelet reports after the last look that saw it", async () => {
+  for (let shutdownMs = 20_000; shutdownMs <= 70_000; shutdownMs += 10_000) {
+    const stage = await slowToBoot({ cloud: "openstack", durationsMs: { reboot: 5_000 } });
+    const host = stage.host("n0");
+    stage.links.cloud.fixed = { [host.id]: { ...describeMachine(stage.model, host), power: "changing" } };
+    await stage.hint("node/n0");
+    await stage.advance(shutdownMs);
+    await untilRenewed(stage);
+    stage.model.world.reboot(host.id);
+    stage.links.cloud.fixed = undefined;
+    await expectFullWatch(await restarted(stage));
+  }
+});
+
+test("and a reboot that only a sweep sees", async () => {
+  const stage = await slowToBoot({ policy: { fence: "auto" }, durationsMs: { reboot: 4_000 } });
+  await untilRenewed(stage);
+  stage.mute("n0");
+  await stage.advance(52_000);
+  stage.model.world.reboot(stage.host("n0").id);
+  await stage.hint(WHOLE_CLUSTER);
+  await expectFullWatch(await restarted(stage));
+});
+
+test("an order to fence a machine that has only just come back is refused, not kept", async () => {
+  const { stage } = await interrupted("a reboot", { policy: { fence: "approve" } });
+  const { status } = await stage.answer(stage.operator().release({ target: "node/n0", by: "ops", fence: true }));
+  await stage.advance(120_000);
+  expect([status, sent(stage, "powerOff")]).toEqual(["refused", []]);
 });
 
 test.for(Object.keys(INTERRUPTIONS))("a heartbeat from before %s is no recovery", async (name) => {

@@ -115,8 +115,8 @@ export const MUTATIONS: readonly Mutation[] = [
   ]),
   breaks("8", "a quick restart", "A restart is forgotten if it is over before the Lease is late", [
     "plan/verdict.ts",
-    "askedAtMs : notes.haltedAtMs",
-    "askedAtMs : undefined",
+    ": notes.halt;",
+    ": undefined;",
   ]),
   breaks("8", "a cordon", "A cordoned node gets no longer", ["plan/guards.ts", "node?.unschedulable ? 5 : 1", "1"]),
   breaks("8", "a mass silence", "A mass silence is no reason to hold", [
