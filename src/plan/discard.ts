@@ -4,7 +4,7 @@ import { type Claim, type Pod, pathOf, refOf, type Volume } from "../model/recor
 import { type Snapshot, type Tie, uses, type Workload } from "../model/snapshot.ts";
 import { titleOf } from "./load.ts";
 import { REBOOT_MS } from "./local.ts";
-import { hereOrUnscheduled, isRooted, isUnpinned, tiesOf } from "./mobility.ts";
+import { hereOrUnscheduled, isRooted, isUnpinned } from "./mobility.ts";
 import { type Advice, ask, merge, orderedIf, type Rule, type Situation, wait, waitThenAsk } from "./situation.ts";
 import { deletePod, evictPod } from "./steps.ts";
 import { mayHaveHappened, triesOf } from "./tries.ts";
@@ -21,7 +21,8 @@ export const discard: Rule = (situation) => {
   const { snapshot, verdict, heartbeat, mandate } = situation;
   if (snapshot.unreachable || (heartbeat && verdict !== "gone")) return {};
   const pinned = pinnedIn(snapshot).filter((tie) => !isIgnored(tie, snapshot));
-  const pods = tiedDown(snapshot).filter((pod) => !isSpared(pod, snapshot));
+  const spared = sparedIn(snapshot);
+  const pods = podsOn(pinned, snapshot).filter((pod) => !spared.has(pod));
   // A person's word about one pod says nothing about its neighbours.
   const advise = (meant: boolean, rule: Rule): Advice =>
     mandate?.discard && (meant || !mandate.pods)
@@ -44,25 +45,23 @@ const isBound = (tie: Tie): tie is Bound =>
 const podsOn = (ties: readonly Tie[], snapshot: Snapshot): Pod[] =>
   hereOrUnscheduled(snapshot).filter((pod) => !pod.bound && ties.some((tie) => uses(pod, tie)));
 
-const tiedDown = (snapshot: Snapshot): Pod[] => podsOn(pinnedIn(snapshot), snapshot);
-
 const isIgnored = (tie: Tie, snapshot: Snapshot): boolean =>
   tie.ignored || hereOrUnscheduled(snapshot).some((pod) => pod.ignored && uses(pod, tie));
 
-/** Pods that share a pinned claim start afresh together, or not at all. */
-function isSpared(pod: Pod, snapshot: Snapshot): boolean {
+/** The pods that `unmoor/ignore` keeps from starting afresh. Those that share a pinned claim are spared together. */
+function sparedIn(snapshot: Snapshot): Set<Pod> {
   const pinned = pinnedIn(snapshot);
-  const together = new Set([pod]);
-  for (const each of together) {
-    if (tiesOf(each, snapshot).some((tie) => isIgnored(tie, snapshot))) return true;
-    const own = pinned.filter((tie) => uses(each, tie));
-    for (const sharer of podsOn(own, snapshot)) together.add(sharer);
+  const kept = new Set(snapshot.ties.filter((tie) => isIgnored(tie, snapshot)));
+  // The loop goes on to the ties that it adds.
+  for (const tie of kept) {
+    const pods = podsOn([tie], snapshot);
+    for (const beside of pinned) if (pods.some((pod) => uses(pod, beside))) kept.add(beside);
   }
-  return false;
+  const keptPinned = pinned.filter((tie) => kept.has(tie));
+  return new Set(podsOn(keptPinned, snapshot));
 }
 
-/** `unmoor/ignore` keeps some pod from starting afresh. */
-export const sparesAny = (snapshot: Snapshot): boolean => tiedDown(snapshot).some((pod) => isSpared(pod, snapshot));
+export const sparesAny = (snapshot: Snapshot): boolean => sparedIn(snapshot).size > 0;
 
 /** Where no cloud knows the machine, a person's word on a deleted Node is the only proof there can be. */
 const onPersonsWord = ({ snapshot, mandate }: Situation): boolean =>

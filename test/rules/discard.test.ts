@@ -160,6 +160,22 @@ test.each([
   expect(advice(given).includes("discard")).toBe(isDiscarded);
 });
 
+test.each([false, true])("a crowd of pods on one claim costs each pod no more (ignored: %s)", (ignored) => {
+  const readsPerPod = (count: number): number => {
+    let reads = 0;
+    const others = Array.from({ length: count }, (_, index) => ({
+      ...pod({ name: `job-${index}`, uid: `job-${index}`, node: undefined, phase: "Pending" }),
+      get claims() {
+        reads++;
+        return ["data"];
+      },
+    }));
+    decision(lost({ machines: [machine("off")], ties: [local({ ignored })], others }));
+    return reads / count;
+  };
+  expect(readsPerPod(80)).toBeLessThanOrEqual(readsPerPod(10));
+});
+
 test.each(["changing", "running"] as const)("an old heartbeat recovers no pod of a local path (%s)", (power) => {
   const path = { ties: [local({ volume: volume && { ...volume, local: true } })], lease: lease(9_000) };
   const { notes, plan } = decision({ ...path, askedAtMs: NOW - 5_000 });
