@@ -31,6 +31,8 @@ export type Past = Readonly<{
   resting: ReadonlySet<string>;
   /** Subjects whose machine has been seen dead. */
   dead: ReadonlySet<string>;
+  /** Subjects whose machine has been seen not to run, and whose kubelet has not been heard from since. */
+  halted: ReadonlySet<string>;
 }>;
 
 /** A pod that starts, or a volume that detaches, is given this long before it is suspected of being stuck. */
@@ -80,8 +82,8 @@ export async function survey(senses: Senses, past: Past): Promise<Survey> {
     // Rule 3 needs to know of a death, and of a return, even where nothing is stranded.
     if (machine && machine.power !== "unknown" && (isDown(machine) && late) !== past.dead.has(subject))
       news.add(subject);
-    // Rule 8 needs to know of a reboot, which may be over before the next look is due.
-    if (machine?.power === "changing") news.add(subject);
+    // Rule 8 needs to know of a reboot, which may be over before the next look is due, and of its end.
+    if (machine?.power === "changing" || (past.halted.has(subject) && !late)) news.add(subject);
     // A pod that has its disk, and is idle for reasons of its own, is not worth a look at every sweep.
     const wanted = [...household.volumes].some((volume) => {
       const waiter = waiters.get(volume);

@@ -29,7 +29,7 @@ export const fenceOf = ({ subject, lease, node }: Snapshot, atMs: number): Fence
 
 function advise(situation: Situation): Advice {
   const { snapshot, verdict, machine, mandate, notes, nowMs } = situation;
-  if (!machine || (verdict !== "silent" && verdict !== "changing")) return {};
+  if (!machine || (verdict !== "silent" && machine.power !== "changing")) return {};
   // A heartbeat ends a silence, and with it whatever was ordered, denied or tried about that silence.
   const heardAtMs = snapshot.lease?.renewedAtMs ?? 0;
   // One order buys one power-off: a machine that is booting again is silent too.

@@ -22,7 +22,7 @@ import { type Advice, type Ending, type Input, isBusy, merge, type Rule, type Si
 import { mayHaveHappened, paced } from "./tries.ts";
 import { undo } from "./undo.ts";
 import { unproven } from "./unproven.ts";
-import { type Judgement, judge } from "./verdict.ts";
+import { isHalted, type Judgement, judge } from "./verdict.ts";
 
 export type Decision = Readonly<{
   plan: Plan;
@@ -89,7 +89,9 @@ function situationOf(input: Input, since: Notes["since"]): Situation {
 function mandateOf({ notes: { mandate }, attempts, nowMs }: Input, { machine }: Judgement): Mandate | undefined {
   if (!mandate) return undefined;
   if (machine && mandate.machine && machine.id !== mandate.machine) return undefined;
-  if (nowMs < mandate.atMs + MANDATE_MS) return { ...mandate, machine: mandate.machine ?? machine?.id };
+  // A machine that is booting again is silent too, but that is not the silence that the person meant.
+  const fence = mandate.fence && !isHalted(machine);
+  if (nowMs < mandate.atMs + MANDATE_MS) return { ...mandate, fence, machine: mandate.machine ?? machine?.id };
   const begun = attempts.some((attempt) => attempt.step.ordered && mayHaveHappened(attempt));
   return begun ? { ...mandate, fence: false, discard: false } : undefined;
 }

@@ -31,8 +31,9 @@ export const unproven: Rule = (situation) => {
     };
   }
   // The heartbeat may be from before the change, and must not pass for a recovery.
-  const misleading = heartbeat && notes.displaced.length > 0;
-  if (verdict === "changing" && machine && (matters || misleading) && !stopsOf(situation).some(mayHaveHappened))
+  const misleading = heartbeat && notes.displaced.some(({ uid }) => snapshot.pods.some((pod) => pod.uid === uid));
+  const fencing = machine?.power === "changing" && stopsOf(situation).some(mayHaveHappened);
+  if (verdict === "changing" && machine && (matters || misleading) && !fencing)
     return { holds: [changing(machine, situation)], stranded };
   if (!doubt || !(matters || death?.contested)) return {};
 

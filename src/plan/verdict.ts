@@ -25,6 +25,9 @@ type Finding = Pick<Judgement, "verdict" | "doubt"> & Readonly<{ death?: Death }
 
 const HALTED: readonly Power[] = ["changing", "suspended", "off", "terminated"];
 
+export const isHalted = (machine: Machine | undefined): boolean =>
+  machine !== undefined && HALTED.includes(machine.power);
+
 export function judge(snapshot: Snapshot, notes: Notes): Judgement {
   const heartbeat = isBeating(snapshot);
   const machine = snapshot.machines.length === 1 ? snapshot.machines[0] : undefined;
@@ -41,7 +44,7 @@ export function judge(snapshot: Snapshot, notes: Notes): Judgement {
 
 function haltOf(snapshot: Snapshot, machine: Machine | undefined, notes: Notes, heartbeat: boolean): Halt | undefined {
   const { lease, unreachable, askedAtMs } = snapshot;
-  const halt = machine && HALTED.includes(machine.power) ? { atMs: askedAtMs, heartbeat } : notes.halt;
+  const halt = isHalted(machine) ? { atMs: askedAtMs, heartbeat } : notes.halt;
   if (!halt || unreachable) return halt;
   const oldUntilMs = halt.atMs + (halt.heartbeat ? LEASE_LATE_MS : 0);
   return lease && lease.renewedAtMs <= oldUntilMs ? halt : undefined;

@@ -26,6 +26,7 @@ export async function surveyOf(context: Context): Promise<Surveyed> {
     tracked: subjects(({ nextLookAtMs }) => nextLookAtMs !== undefined),
     resting: subjects(({ nextLookAtMs }) => nextLookAtMs === undefined),
     dead: subjects(({ notes }) => notes.death),
+    halted: subjects(({ notes }) => notes.halt),
   };
   try {
     return { ...(await survey(context, past)), past };

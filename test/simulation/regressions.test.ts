@@ -486,12 +486,11 @@ test("so does a start that no look saw, where the cloud dates it", async () => {
 test("and a soft reboot in which the kubelet reports after the last look that saw it", async () => {
   for (let shutdownMs = 20_000; shutdownMs <= 70_000; shutdownMs += 10_000) {
     const stage = await slowToBoot({ cloud: "openstack", durationsMs: { reboot: 5_000 } });
-    const host = stage.host("n0");
-    stage.links.cloud.fixed = { [host.id]: { ...describeMachine(stage.model, host), power: "changing" } };
+    showChanging(stage, "REBOOT");
     await stage.hint("node/n0");
     await stage.advance(shutdownMs);
     await untilRenewed(stage);
-    stage.model.world.reboot(host.id);
+    stage.model.world.reboot(stage.host("n0").id);
     stage.links.cloud.fixed = undefined;
     await expectFullWatch(await restarted(stage));
   }
@@ -527,4 +526,80 @@ test("the note of a reboot goes with the node", async () => {
   stage.deleteNode("n0");
   await stage.advance(180_000);
   expect(await stage.cases()).toEqual([]);
+});
+
+function showChanging(stage: Stage, detail: string): void {
+  const host = stage.host("n0");
+  stage.links.cloud.fixed = { [host.id]: { ...describeMachine(stage.model, host), power: "changing", detail } };
+}
+
+test("and with a change that the kubelet has reported through", async () => {
+  const stage = await createStage({ cloud: "hetzner", apps: [] });
+  showChanging(stage, "migrating");
+  await stage.advance(130_000);
+  expect(await stage.cases()).toEqual(["node/n0"]);
+  stage.links.cloud.fixed = undefined;
+  await stage.advance(130_000);
+  expect(await stage.cases()).toEqual([]);
+});
+
+test.for([6_000, 25_000])("an order given during a reboot of %i ms does not fence the new boot", async (reboot) => {
+  const stage = await slowToBoot({ policy: { fence: "approve" }, durationsMs: { reboot } });
+  stage.model.world.reboot(stage.host("n0").id);
+  await stage.advance(2_000);
+  await stage.answer(stage.operator().release({ target: "node/n0", by: "ops", fence: true }));
+  await stage.advance(120_000);
+  expect(sent(stage, "powerOff")).toEqual([]);
+  expect(stage.seen).toContain("hold: needs-approval");
+});
+
+test("nor does one that was still waiting for NotReady, but the next one does", async () => {
+  const stage = await slowToBoot({ policy: { fence: "approve" } });
+  const order = () => stage.answer(stage.operator().release({ target: "node/n0", by: "ops", fence: true }));
+  await untilRenewed(stage);
+  stage.mute("n0");
+  await stage.advance(20_000);
+  expect((await order()).status).toBe("accepted");
+  stage.model.world.reboot(stage.host("n0").id);
+  await stage.hint("node/n0");
+  await stage.advance(120_000);
+  expect(sent(stage, "powerOff")).toEqual([]);
+  await order();
+  await stage.advance(5_000);
+  expect(sent(stage, "powerOff")).toHaveLength(1);
+});
+
+test("a stop that falls back to running is not forced on a kubelet that reports again", async () => {
+  const stage = await createStage({ cloud: "aws", policy: FENCING });
+  stage.model.world.stop = () => {};
+  stage.mute("n0");
+  await untilSent(stage, "powerOff");
+  await stage.advance(500);
+  showChanging(stage, "stopping");
+  stage.mute("n0", false);
+  await stage.advance(20_000);
+  stage.links.cloud.fixed = undefined;
+  await stage.advance(60_000);
+  expect(sent(stage, "powerOff")).toHaveLength(1);
+  await expectSettled(stage);
+});
+
+test("nothing is held for a changing machine that its pods have left", async () => {
+  const stage = await createStage({ cloud: "openstack" });
+  showChanging(stage, "VERIFY_RESIZE");
+  await stage.advance(70_000);
+  expect(await stage.unclosed()).toHaveLength(1);
+  stage.cordon("n0");
+  for (const pod of stage.model.api.podsOn("n0")) stage.model.api.remove("pod", pod);
+  await stage.advance(120_000);
+  expect(await stage.unclosed()).toEqual([]);
+});
+
+test("nor for one that has been drained", async () => {
+  const states: string[] = [];
+  const stage = await createStage({ cloud: "openstack", listener: async ({ state }) => void states.push(state) });
+  showChanging(stage, "VERIFY_RESIZE");
+  await stage.answer(stage.operator().drain({ target: "node/n0", by: "ops" }));
+  await stage.advance(700_000);
+  expect(states.at(-1)).toMatch(/released|recovered/);
 });
