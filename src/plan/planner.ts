@@ -19,7 +19,7 @@ import { revivalOf } from "./power.ts";
 import { excluded, refusal } from "./refusals.ts";
 import { release } from "./release.ts";
 import { type Advice, type Ending, type Input, isBusy, merge, type Rule, type Situation } from "./situation.ts";
-import { mayHaveHappened, paced } from "./tries.ts";
+import { mayHaveHappened, paced, triesOf } from "./tries.ts";
 import { undo } from "./undo.ts";
 import { unproven } from "./unproven.ts";
 import { isHalted, type Judgement, judge } from "./verdict.ts";
@@ -89,8 +89,11 @@ function situationOf(input: Input, since: Notes["since"]): Situation {
 function mandateOf({ notes: { mandate }, attempts, nowMs }: Input, { machine }: Judgement): Mandate | undefined {
   if (!mandate) return undefined;
   if (machine && mandate.machine && machine.id !== mandate.machine) return undefined;
-  // A machine that is booting again is silent too, but that is not the silence that the person meant.
-  const fence = mandate.fence && !isHalted(machine);
+  const obeyed = triesOf(attempts, "powerOff").some(
+    (stop) => stop.startedAtMs >= mandate.atMs && mayHaveHappened(stop),
+  );
+  // A machine that somebody else reboots is silent too, but that is not the silence that the person meant.
+  const fence = mandate.fence && (obeyed || !isHalted(machine));
   if (nowMs < mandate.atMs + MANDATE_MS) return { ...mandate, fence, machine: mandate.machine ?? machine?.id };
   const begun = attempts.some((attempt) => attempt.step.ordered && mayHaveHappened(attempt));
   return begun ? { ...mandate, fence: false, discard: false } : undefined;

@@ -584,6 +584,51 @@ test("a stop that falls back to running is not forced on a kubelet that reports 
   await expectSettled(stage);
 });
 
+/** A hung machine that ignores stops, until `heal` is called. */
+async function deafToStops(): Promise<{ stage: Stage; order: () => Promise<unknown>; heal: () => void }> {
+  const stage = await createStage({ cloud: "openstack" });
+  const { world } = stage.model;
+  const { stop } = world;
+  world.stop = () => {};
+  stage.hang("n0");
+  await stage.advance(70_000);
+  const heal = (): void => {
+    stage.links.cloud.fixed = undefined;
+    world.stop = stop;
+  };
+  const order = () => stage.answer(stage.operator().release({ target: "node/n0", by: "ops", fence: true }));
+  return { stage, order, heal };
+}
+
+test("an order outlasts its own stop falling back, after an earlier one could not fence", async () => {
+  const { stage, order, heal } = await deafToStops();
+  await order();
+  await stage.advance(stage.policy.fenceTimeoutMs + 30_000);
+  expect(stage.seen).toContain("hold: could-not-fence");
+  const before = sent(stage, "powerOff").length;
+  await order();
+  await stage.advance(5_000, () => sent(stage, "powerOff").length > before);
+  await stage.advance(500);
+  showChanging(stage, "ACTIVE (powering-off)");
+  await stage.advance(12_000);
+  heal();
+  await stage.advance(300_000);
+  expect(stage.runningOn("db")).toHaveLength(1);
+});
+
+test.for([15_000, 45_000, 90_000])("and after %i ms, when that stop got no answer", async (changingMs) => {
+  const { stage, order, heal } = await deafToStops();
+  stage.links.cloud.lostWrites = 1;
+  await order();
+  await untilSent(stage, "powerOff");
+  stage.links.cloud.lostWrites = 0;
+  showChanging(stage, "ACTIVE (powering-off)");
+  await stage.advance(changingMs);
+  heal();
+  await stage.advance(300_000);
+  expect(stage.runningOn("db")).toHaveLength(1);
+});
+
 test("nothing is held for a changing machine that its pods have left", async () => {
   const stage = await createStage({ cloud: "openstack" });
   showChanging(stage, "VERIFY_RESIZE");
