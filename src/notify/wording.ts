@@ -67,10 +67,15 @@ export function acting(incident: Incident): Words {
   const steps = [...plan.steps, ...plan.later];
   const draining = drain !== undefined && drain.end === undefined;
   const verb = steps.some(({ action }) => action === "powerOff") ? "Fencing" : draining ? "Draining" : "Releasing";
+  const credit = approval?.decision?.approved
+    ? `Approved by ${approval.decision.by}.`
+    : orderedBy && `Ordered by ${orderedBy}.`;
+  // A person's word can lapse, and unmoor then fence by itself.
+  const unasked = plan.steps.some(({ action, ordered }) => action === "powerOff" && !ordered);
   return {
     title: `${verb} ${subject}`,
     lines: [
-      approval?.decision?.approved ? `Approved by ${approval.decision.by}.` : orderedBy && `Ordered by ${orderedBy}.`,
+      unasked ? undefined : credit,
       strandedOf(incident),
       listed("Steps", [...new Set(steps.map(({ summary }) => summary))]),
       evidenceOf(incident),

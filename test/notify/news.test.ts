@@ -2,6 +2,7 @@
 import { describe, expect, test } from "vitest";
 import type { IncidentView } from "../../src/model/incident.ts";
 import { LINK_LIFE_MS, verifyLink } from "../../src/notify/links.ts";
+import { acting } from "../../src/notify/wording.ts";
 import { ONLY } from "../../src/store/store.ts";
 import { anIncident, aPlan, DETACH, HELD, ID, QUESTION, RECOVERED, T0, tried } from "../http/fake-operator.ts";
 import { ASKING, bench, CLOSED, held, needing, TOKEN } from "./bench.ts";
@@ -205,4 +206,13 @@ describe("Kubernetes Events", () => {
     await live({ ...ACTING, orderedBy: "ops" });
     expect(events.map(({ reason }) => reason)).toEqual(["UnmoorActing", "UnmoorActing"]);
   });
+});
+
+test.each([
+  [true, ["Ordered by ops."]],
+  [undefined, []],
+])("a power-off is put down to a person only if it rests on their word (%s)", (ordered, credit) => {
+  const stop = { ...DETACH, action: "powerOff", force: false, ordered } as const;
+  const { lines } = acting(anIncident({ orderedBy: "ops", plan: aPlan({ steps: [stop] }) }));
+  expect(lines.filter((line) => String(line).includes("by ops"))).toEqual(credit);
 });
