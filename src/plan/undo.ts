@@ -149,6 +149,6 @@ function powerBackOn(situation: Situation): Advice {
   const unsettled =
     verdict === "unknown" ? isFenced(situation) && machine.power === "unknown" : nowMs < landsByMs(situation);
   const reason = `Our power-off of ${machine.id} may still have to be undone.`;
-  const open = mayStillBeOff(situation) || (verdict !== "silent" && verdict !== "changing" && unsettled);
+  const open = mayStillBeOff(situation) || (verdict !== "silent" && machine.power !== "changing" && unsettled);
   return open ? { holds: [wait("call-in-doubt", reason)] } : {};
 }

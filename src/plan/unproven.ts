@@ -1,6 +1,7 @@
 // Says why nothing is freed from a machine that is not proven dead.
 import type { Machine } from "../model/machine.ts";
 import { type Hold, isDead } from "../model/plan.ts";
+import { isActive } from "../model/snapshot.ts";
 import { discardedAtMs } from "./discard.ts";
 import { isFenced, stopsOf } from "./power.ts";
 import { ask, type Rule, type Situation, wait, waitThenAsk } from "./situation.ts";
@@ -31,7 +32,8 @@ export const unproven: Rule = (situation) => {
     };
   }
   // The heartbeat may be from before the change, and must not pass for a recovery.
-  const misleading = heartbeat && notes.displaced.some(({ uid }) => snapshot.pods.some((pod) => pod.uid === uid));
+  const misleading =
+    heartbeat && snapshot.pods.some((pod) => isActive(pod) && notes.displaced.some(({ uid }) => uid === pod.uid));
   const fencing = machine?.power === "changing" && stopsOf(situation).some(mayHaveHappened);
   if (verdict === "changing" && machine && (matters || misleading) && !fencing)
     return { holds: [changing(machine, situation)], stranded };

@@ -127,6 +127,18 @@ test.each<[string, Given, string[]]>([
     ["wait booting"],
   ],
   [
+    "a power-off that may still land outlasts a heartbeat from before a restart",
+    {
+      ...offAndClear(),
+      node: undefined,
+      machines: [machine("running")],
+      lease: lease(1_000),
+      notes: { halt: { atMs: NOW - 3_000, heartbeat: true } },
+      attempts: [tried(STOP, "unknown", 20_000)],
+    },
+    ["wait call-in-doubt"],
+  ],
+  [
     "a power-off mark from another store is given time to come true",
     { ...offAndClear(), machines: [machine("running")] },
     ["wait marked"],

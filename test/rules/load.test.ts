@@ -313,3 +313,11 @@ test("a shared volume that stays attached for an ignored pod is not remembered a
   const { notes } = decision({ ...off, ties: [logs], pods: [user("q", ["logs"], { ignored: true })] });
   expect(notes.freed).toEqual([]);
 });
+
+test("a pod that has run to its end keeps no hold on a changing machine", () => {
+  const changing = { ...alone(SHARED, REPLICA_SET), lease: lease(20_000), machines: [machine("changing")] };
+  const heard = { ...changing, notes: decision(changing).notes, lease: lease(1_000) };
+  const finished = alone(SHARED, { ...REPLICA_SET, phase: "Succeeded", containers: "ended" });
+  expect(decision(heard).plan.holds).toMatchObject([{ code: "changing" }]);
+  expect(decision({ ...heard, ...finished }).plan.holds).toEqual([]);
+});
