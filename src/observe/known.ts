@@ -28,6 +28,7 @@ export function knownOf(snapshot: Snapshot, { policy }: Senses): Memory {
     uid: real?.uid ?? memory?.uid,
     hostname: real ? hostnameOf(real) : memory?.hostname,
     machine: agreed ? ids[0]?.machine : real ? undefined : memory?.machine,
+    systemUuid: memory?.systemUuid,
     excluded: real ? isExcluded(real, policy) : (memory?.excluded ?? false),
     volumes: ties.map((tie) => {
       const ignored = tie.ignored || pods.some((pod) => pod.ignored && uses(pod, tie));

@@ -94,7 +94,8 @@ export async function survey(senses: Senses, past: Past): Promise<Survey> {
       suspects.push(subject);
     const before = past.memories.get(subject);
     const unfound = unfoundOf(ref && seeing.has(ref.provider) ? machine : undefined, household, before, answeredAtMs);
-    memories.set(subject, memoryOf(subject, household, { machine: ref, unfound }, before, census, policy));
+    const systemUuid = hardwareOf(machine, household, before);
+    memories.set(subject, memoryOf(subject, household, { machine: ref, systemUuid, unfound }, before, census, policy));
   }
   return { memories, suspects: suspects.sort(), news, nodes: census.nodes, volumes: census.volumes.length, holds };
 }
@@ -145,10 +146,16 @@ function unfoundOf(
   return { machine: machine.id, atMs, heard: heard || (lease?.renewedAtMs ?? 0) > atMs + LEASE_LATE_MS };
 }
 
+/** Rule 3. The first is kept, since another machine can take up the Node while this one hangs. */
+function hardwareOf(machine: Machine | undefined, { node }: Household, before: Memory | undefined): string | null {
+  const first = before?.machine?.id === machine?.id ? before?.systemUuid : undefined;
+  return first ?? (machine?.power === "running" ? node?.systemUuid : undefined) ?? null;
+}
+
 function memoryOf(
   subject: string,
   household: Household,
-  { machine, unfound }: Pick<Memory, "machine" | "unfound">,
+  { machine, systemUuid, unfound }: Pick<Memory, "machine" | "systemUuid" | "unfound">,
   before: Memory | undefined,
   { isIgnored }: Census,
   policy: Policy,
@@ -160,6 +167,7 @@ function memoryOf(
     uid: node?.uid ?? before?.uid,
     hostname: node ? hostnameOf(node) : before?.hostname,
     machine,
+    systemUuid,
     unfound,
     excluded: node ? isExcluded(node, policy) : (before?.excluded ?? false),
     volumes: volumes.map((volume) => ({

@@ -164,18 +164,24 @@ function confirmName(snapshot: Snapshot, verdict: "gone" | "off", death: Death):
     );
     return unknown(isSameHardware(death, snapshot.node) && !death.inherited ? wait(hold.code, reason) : hold, death);
   }
+  const why = isBeating(snapshot) && weakLinkOf(snapshot);
+  if (!why) return { verdict, death };
+  return unknown(
+    wait("lease-fresh", `${death.machine} is ${verdict}, but ${why}, so its Lease must be late too.`),
+    death,
+  );
+}
+
+/** Why the ids alone cannot rule out that an heir renews the Lease. */
+function weakLinkOf({ ties, ids, node, memory }: Snapshot): string | undefined {
   // An heir's volumes would show in the ids, unless their driver is one that knows nodes by name.
-  const byName = snapshot.ties.some((tie) => tie.attachment && !tie.diskRef);
+  if (ties.some((tie) => tie.attachment && !tie.diskRef)) return "a driver here knows nodes only by name";
   // What the sweep remembers of a Node that is still there is only a copy of one of the other sources.
-  const sources = snapshot.ids.filter(({ source }) => source !== "the last sweep" || !snapshot.node);
-  if ((sources.length < 2 || byName) && isBeating(snapshot)) {
-    const why = byName ? "a driver here knows nodes only by name" : "only one record links it to the node";
-    return unknown(
-      wait("lease-fresh", `${death.machine} is ${verdict}, but ${why}, so its Lease must be late too.`),
-      death,
-    );
-  }
-  return { verdict, death };
+  const sources = ids.filter(({ source }) => source !== "the last sweep" || !node);
+  if (sources.length < 2) return "only one record links it to the node";
+  // Until an heir's driver has registered, every id still names the old machine.
+  const strange = node?.systemUuid && memory?.systemUuid !== undefined && memory.systemUuid !== node.systemUuid;
+  return strange ? "the Node's systemUUID is not known to be that machine's" : undefined;
 }
 
 function evidenceOf(snapshot: Snapshot, death: Death | undefined, halt: Halt | undefined): string[] {

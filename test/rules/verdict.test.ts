@@ -24,6 +24,9 @@ const restarted = (leaseAgeMs: number, agoMs = 5_000, heartbeat = false): Given 
   lease: lease(leaseAgeMs),
   notes: { halt: { atMs: NOW - agoMs, heartbeat } },
 });
+const swept = (systemUuid: string | null | undefined): Given => ({
+  memory: { systemUuid, excluded: false, volumes: [] },
+});
 const death = { machine: REF.id, stamp: "s0", systemUuid: "hardware-1", contested: false };
 
 test.each<[string, Given, string, string?]>([
@@ -77,6 +80,11 @@ test.each<[string, Given, string, string?]>([
     "unknown",
     "lease-fresh",
   ],
+  ["two ids act at once on the hardware that was seen running", swept("hardware-1"), "off"],
+  ["or where no sweep has noted any", swept(undefined), "off"],
+  ["other hardware waits for the Lease", swept("hardware-0"), "unknown", "lease-fresh"],
+  ["and so does a machine that no sweep found running", swept(null), "unknown", "lease-fresh"],
+  ["but no longer than that", { ...swept("hardware-0"), lease: lease(15_001) }, "off"],
   ["no id is no verdict", { ids: [], machines: [], lease: lease(15_001) }, "unknown", "no-id"],
   [
     "nor without a Lease",

@@ -648,3 +648,52 @@ test("nor for one that has been drained", async () => {
   await stage.advance(700_000);
   expect(states.at(-1)).toMatch(/released|recovered/);
 });
+
+/** Another machine takes up the Node before its Lease is late, and its driver does not register. */
+async function succeedUnseen(stage: Stage, name: string): Promise<void> {
+  const heir = stage.inherit(name);
+  await stage.advance(1_000, () => heir.renewals.length > 0);
+  stage.mute(name);
+  await stage.advance(3_100);
+  stage.mute(name, false);
+  await stage.advance(11_000);
+  expect(stage.model.api.csiNode.get(name)?.machines).not.toContainEqual(heir.ref);
+}
+
+async function expectLeftAlone(stage: Stage): Promise<void> {
+  await stage.advance(180_000);
+  expect([...sent(stage, "patchNode"), ...sent(stage, "remove")]).toEqual([]);
+  expect(stage.seen).toContain("hold: name-inherited");
+}
+
+test.for([WHOLE_CLUSTER, "node/n0"])(
+  "an heir that no id names is left alone, at a late hint about %s",
+  async (target) => {
+    const stage = await createStage();
+    stage.terminate("n0");
+    await succeedUnseen(stage, "n0");
+    await stage.hint(target);
+    await expectLeftAlone(stage);
+  },
+);
+
+test("and so is one that came while the old machine hung", async () => {
+  const stage = await createStage();
+  const old = stage.host("n0");
+  stage.hang("n0");
+  await succeedUnseen(stage, "n0");
+  await stage.advance(130_000);
+  stage.model.world.powerOff(old.id);
+  await stage.hint(`instance/${old.id}`);
+  await expectLeftAlone(stage);
+});
+
+test("and one on a Node whose first machine no sweep has seen running", async () => {
+  const stage = await createStage({ apps: [] });
+  addHost(stage.model, { name: "n3" });
+  addApp(stage.model, { name: "db", namespace: "db", kind: "StatefulSet", storage: "disk", volumes: 1, on: ["n3"] });
+  await stage.advance(12_000);
+  stage.terminate("n3");
+  await succeedUnseen(stage, "n3");
+  await expectLeftAlone(stage);
+});
