@@ -87,9 +87,10 @@ function byPower(snapshot: Snapshot, machine: Machine, { earlier, halt }: Histor
       const deletionProof = machine.deletionProof ?? earlier?.deletionProof;
       const doubt = doubtAbsence(snapshot, machine, deletionProof, heartbeat);
       const death = deletionProof ? { ...deathOf(snapshot, machine, earlier), deletionProof } : undefined;
-      return doubt
-        ? unknown(doubt, death)
-        : confirmName(snapshot, "gone", death ?? deathOf(snapshot, machine, earlier));
+      const seen = death ?? deathOf(snapshot, machine, earlier);
+      // An heir's Lease would be waited for without end.
+      if (doubt?.code === "lease-fresh" && earlier?.contested) return contested(snapshot, "gone", seen);
+      return doubt ? unknown(doubt, death) : confirmName(snapshot, "gone", seen);
     }
     case "off":
     case "terminated":
@@ -155,21 +156,20 @@ function deathOf({ lease, node, unreachable, leaseReadAtMs }: Snapshot, machine:
 
 /** Rule 3: the machine is dead, but is it still the one behind the node's name? */
 function confirmName(snapshot: Snapshot, verdict: "gone" | "off", death: Death): Finding {
-  if (death.contested) {
-    const reason = `${death.machine} is ${verdict}, but the Lease of ${snapshot.subject} has moved since. Another machine may have inherited the name.`;
-    const hold = ask(
-      "name-inherited",
-      reason,
-      "If so, delete the Node and restart that machine's kubelet, so that it registers afresh.",
-    );
-    return unknown(isSameHardware(death, snapshot.node) && !death.inherited ? wait(hold.code, reason) : hold, death);
-  }
+  if (death.contested) return contested(snapshot, verdict, death);
   const why = isBeating(snapshot) && weakLinkOf(snapshot);
   if (!why) return { verdict, death };
   return unknown(
     wait("lease-fresh", `${death.machine} is ${verdict}, but ${why}, so its Lease must be late too.`),
     death,
   );
+}
+
+function contested({ subject, node }: Snapshot, verdict: "gone" | "off", death: Death): Finding {
+  const reason = `${death.machine} is ${verdict}, but the Lease of ${subject} has moved since. Another machine may have inherited the name.`;
+  const next = "If so, delete the Node and restart that machine's kubelet, so that it registers afresh.";
+  const passing = isSameHardware(death, node) && !death.inherited;
+  return unknown(passing ? wait("name-inherited", reason) : ask("name-inherited", reason, next), death);
 }
 
 /** Why the ids alone cannot rule out that an heir renews the Lease. */

@@ -124,6 +124,12 @@ test.each<[string, Given, string, string?]>([
     "name-inherited",
   ],
   [
+    "not even when the cloud stops listing the old machine",
+    { ...missing, notes: { death: { ...death, contested: true } }, lease: lease(1_000) },
+    "unknown",
+    "name-inherited",
+  ],
+  [
     "and the sweep's copy of it is no second one",
     { ids: [...alone.ids, { source: "the last sweep", machine: REF }] },
     "unknown",

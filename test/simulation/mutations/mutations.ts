@@ -59,7 +59,7 @@ export const MUTATIONS: readonly Mutation[] = [
       "return recorded.length > 0 ? recorded :",
       "return recorded.length > 0 ? recorded.filter((id) => id.machine.id === recorded[0]?.machine.id) :",
     ],
-    ["plan/verdict.ts", "if (death.contested) {", "if (false) {"],
+    ["plan/verdict.ts", "if (death.contested) return", "if (false) return"],
   ),
   breaks("4", "a root disk", "A root disk is freed like any other", [
     "plan/load.ts",
