@@ -148,7 +148,9 @@ function unfoundOf(
 
 /** Rule 3. The first is kept, since another machine can take up the Node while this one hangs. */
 function hardwareOf(machine: Machine | undefined, { node }: Household, before: Memory | undefined): string | null {
-  const first = before?.machine?.id === machine?.id ? before?.systemUuid : undefined;
+  // A providerID ties a Node to one machine for good, whatever its CSINode says meanwhile.
+  const same = node?.machine ? node.uid === before?.uid : machine?.id === before?.machine?.id;
+  const first = same ? before?.systemUuid : undefined;
   return first ?? (machine?.power === "running" ? node?.systemUuid : undefined) ?? null;
 }
 

@@ -122,7 +122,7 @@ function doubtAbsence(
       `Check that the credentials and the region are those of this cluster.${byHand}`,
     );
   }
-  if (heartbeat) return wait("lease-fresh", `${notFound}, but its Lease is not late yet.`);
+  if (heartbeat) return untilLate(snapshot, `${notFound}, but its Lease is not late yet.`);
   if (proof) return undefined;
   const unfound = snapshot.memory?.unfound;
   if (unfound?.machine === machine.id && unfound.heard) {
@@ -142,9 +142,12 @@ function doubtAbsence(
 const isSameHardware = ({ systemUuid }: Death, node: Snapshot["node"]): boolean =>
   systemUuid === undefined || systemUuid === node?.systemUuid;
 
-function deathOf({ lease, node, unreachable, leaseReadAtMs }: Snapshot, machine: Machine, earlier?: Death): Death {
+function deathOf(snapshot: Snapshot, machine: Machine, earlier?: Death): Death {
+  const { lease, node, memory, unreachable, leaseReadAtMs } = snapshot;
   const terminated = machine.power === "terminated" || earlier?.terminated;
-  const now = { machine: machine.id, stamp: lease?.stamp, systemUuid: node?.systemUuid, contested: false, terminated };
+  // The Node's own may already be an heir's.
+  const systemUuid = node?.systemUuid && (memory?.systemUuid ?? node.systemUuid);
+  const now = { machine: machine.id, stamp: lease?.stamp, systemUuid, contested: false, terminated };
   if (!earlier) return now;
   const moved = lease !== undefined && lease.stamp !== earlier.stamp;
   if (unreachable || !(moved || earlier.contested)) return { ...earlier, terminated };
@@ -159,11 +162,12 @@ function confirmName(snapshot: Snapshot, verdict: "gone" | "off", death: Death):
   if (death.contested) return contested(snapshot, verdict, death);
   const why = isBeating(snapshot) && weakLinkOf(snapshot);
   if (!why) return { verdict, death };
-  return unknown(
-    wait("lease-fresh", `${death.machine} is ${verdict}, but ${why}, so its Lease must be late too.`),
-    death,
-  );
+  const reason = `${death.machine} is ${verdict}, but ${why}, so its Lease must be late too.`;
+  return unknown(untilLate(snapshot, reason), death);
 }
+
+const untilLate = ({ lease }: Snapshot, reason: string): Hold =>
+  wait("lease-fresh", reason, lease && lease.renewedAtMs + LEASE_LATE_MS + 1);
 
 function contested({ subject, node }: Snapshot, verdict: "gone" | "off", death: Death): Finding {
   const reason = `${death.machine} is ${verdict}, but the Lease of ${subject} has moved since. Another machine may have inherited the name.`;

@@ -688,12 +688,55 @@ test("and so is one that came while the old machine hung", async () => {
   await expectLeftAlone(stage);
 });
 
-test("and one on a Node whose first machine no sweep has seen running", async () => {
+async function withUnsweptNode(): Promise<Stage> {
   const stage = await createStage({ apps: [] });
   addHost(stage.model, { name: "n3" });
   addApp(stage.model, { name: "db", namespace: "db", kind: "StatefulSet", storage: "disk", volumes: 1, on: ["n3"] });
   await stage.advance(12_000);
+  return stage;
+}
+
+test("and one on a Node whose first machine no sweep has seen running", async () => {
+  const stage = await withUnsweptNode();
   stage.terminate("n3");
   await succeedUnseen(stage, "n3");
+  await expectLeftAlone(stage);
+});
+
+test("and one that is cut off after unmoor has seen a single renewal", async () => {
+  const stage = await createStage();
+  stage.terminate("n0");
+  await succeedUnseen(stage, "n0");
+  await stage.hint("node/n0");
+  await stage.advance(500);
+  await untilRenewed(stage);
+  stage.mute("n0");
+  await expectLeftAlone(stage);
+});
+
+test("and one whose driver has registered and left again", async () => {
+  const stage = await createStage();
+  const old = stage.host("n0");
+  stage.hang("n0");
+  stage.inherit("n0");
+  await stage.advance(70_000);
+  stage.model.api.put("csiNode", { name: "n0", machines: [] });
+  await stage.advance(130_000);
+  stage.model.world.powerOff(old.id);
+  await stage.hint("node/n0");
+  await expectLeftAlone(stage);
+});
+
+test("and one that comes during an incident that is older than the sweep's note", async () => {
+  const stage = await withUnsweptNode();
+  const old = stage.host("n3");
+  stage.hang("n3");
+  await stage.advance(300_000);
+  const heir = stage.inherit("n3");
+  await stage.advance(1_000, () => heir.renewals.length > 0);
+  stage.model.world.powerOff(old.id);
+  stage.mute("n3");
+  stage.model.time.after(3_100, () => stage.mute("n3", false));
+  await stage.hint(`instance/${old.id}`);
   await expectLeftAlone(stage);
 });
