@@ -1,11 +1,12 @@
 import { withIncidents } from "../../http/shapes.ts";
 import type { IncidentView } from "../../model/incident.ts";
 import type { Report } from "../../model/operator.ts";
+import type { Hold, Plan } from "../../model/plan.ts";
 import { tidy } from "../follow.ts";
 import { type Context, EXIT, type Exit } from "../host.ts";
 import { show } from "../output.ts";
 import { renderCleanup, renderSweep } from "../render/reports.ts";
-import { checkInterrupted, withSession } from "../session.ts";
+import { checkInterrupted, type Session, withSession } from "../session.ts";
 
 const SETTLED_MS = 2_000;
 const SETTLE_LIMIT_MS = 120_000;
@@ -20,12 +21,33 @@ export function exitOf(reports: Report[], incidents: IncidentView[] = []): Exit 
   return holds.some((hold) => hold.needsPerson) ? EXIT.held : EXIT.done;
 }
 
+const leaseWaitsOf = ({ holds }: Plan): Hold[] => holds.filter(({ code }) => code === "lease-fresh");
+
+/** No server comes back to what a local sweep has begun, or to a death that only lacks a late Lease. */
+async function carryOn({ host: { clock } }: Context, session: Session, reports: Report[]): Promise<Report[]> {
+  const { operator, local, interrupted } = session;
+  const sweptAtMs = clock.now();
+  const waits = reports.flatMap(({ plans }) => plans.flatMap(leaseWaitsOf));
+  const lateAtMs = Math.max(0, ...waits.map(({ untilMs = 0 }) => untilMs));
+  while (clock.now() < lateAtMs && !interrupted?.aborted) await clock.sleep(250);
+  await Promise.race([local?.idle(SETTLED_MS), clock.sleep(SETTLE_LIMIT_MS)]);
+  checkInterrupted(session);
+
+  const withLatecomers = async (report: Report): Promise<Report> => {
+    const { cluster, plans, incidents } = report;
+    const awaited = plans.filter((plan) => leaseWaitsOf(plan).length > 0).map(({ subject }) => subject);
+    const latest = awaited.length > 0 ? await operator.incidents({ cluster, limit: plans.length }) : [];
+    const opened = latest.filter(({ subject, updatedAtMs }) => awaited.includes(subject) && updatedAtMs >= sweptAtMs);
+    return { ...report, incidents: [...new Set([...incidents, ...opened.map(({ id }) => id)])] };
+  };
+  return Promise.all(reports.map(withLatecomers));
+}
+
 export const sweep = (context: Context): Promise<Exit> =>
   withSession(context, "write", async (session) => {
     const { operator, local } = session;
-    const reports = await operator.sweep({ cluster: context.flags.cluster });
-    if (local) await Promise.race([local.idle(SETTLED_MS), context.host.clock.sleep(SETTLE_LIMIT_MS)]);
-    checkInterrupted(session);
+    const begun = await operator.sweep({ cluster: context.flags.cluster });
+    const reports = local ? await carryOn(context, session, begun) : begun;
     const swept = await withIncidents(operator, reports);
     const incidents = await Promise.all(swept.incidents.map((incident) => tidy(context, session, incident)));
     show(context, { reports, incidents }, renderSweep);

@@ -180,6 +180,18 @@ test("a live machine that has inherited a dead one's name is not tainted, and it
   expect(lab.writes(s)).toEqual([]);
 });
 
+test("a lone sweep that finds a machine just dead waits for its Lease, frees it and leaves no mark", async ({
+  lab,
+}) => {
+  const s = await lab.scenario();
+  s.node.powerOff();
+  const { code, json } = await s.unmoor(["sweep", "--json"], { config: { mode: "enforce" } });
+  expect([code, json.reports[0].plans[0].holds[0].code]).toEqual([0, "lease-fresh"]);
+  expect(json.incidents).toMatchObject([{ subject: `node/${s.node.name}` }]);
+  await s.app.runningOn(s.spare);
+  expect(await lab.marks(s.node)).toEqual([]);
+});
+
 test("observe mode records what it would have done, and a person's release acts all the same", async ({ lab }) => {
   const s = await lab.scenario();
   const server = await enforcing(s, {}, { mode: "observe" });
