@@ -9,8 +9,8 @@ export const Memory = z.object({
   uid: z.string().optional(),
   hostname: z.string().optional(),
   machine: CloudRef.optional(),
-  /** The Node's, when a sweep first found this machine running. Null if the sweeps never have. */
-  systemUuid: z.string().nullish(),
+  /** The first that the Node showed for this machine. */
+  systemUuid: z.string().optional(),
   /** Since when the sweeps have not found this machine, and whether its kubelet has reported long after that. */
   unfound: z.object({ machine: z.string(), atMs: z.number(), heard: z.boolean() }).optional(),
   /** It was ignored, or outside the `nodeSelector`. */

@@ -14,7 +14,6 @@ export function combine({ known, freed }: Notes, swept: Memory | undefined): Mem
   );
   for (const name of freed) volumes.delete(name);
   const machine = base?.machine ?? swept?.machine;
-  // A sweep that has only found the machine down must not hold up a release that is under way.
   const systemUuid = swept?.systemUuid ?? base?.systemUuid;
   return base && { ...base, machine, systemUuid, unfound: swept?.unfound, volumes: [...volumes.values()] };
 }

@@ -4,7 +4,7 @@ import { isMarked, isPlaceholder, realNode } from "../model/marks.ts";
 import { isExcluded, type Memory } from "../model/memory.ts";
 import type { Hold } from "../model/plan.ts";
 import { LEASE_LATE_MS, type Policy } from "../model/policy.ts";
-import { hostnameOf, type Volume } from "../model/records.ts";
+import { hostnameOf, type Node, type Volume } from "../model/records.ts";
 import { isLate } from "../model/snapshot.ts";
 import { isName } from "../model/target.ts";
 import type { Memories } from "../store/memories.ts";
@@ -94,8 +94,7 @@ export async function survey(senses: Senses, past: Past): Promise<Survey> {
       suspects.push(subject);
     const before = past.memories.get(subject);
     const unfound = unfoundOf(ref && seeing.has(ref.provider) ? machine : undefined, household, before, answeredAtMs);
-    const systemUuid = hardwareOf(machine, household, before);
-    memories.set(subject, memoryOf(subject, household, { machine: ref, systemUuid, unfound }, before, census, policy));
+    memories.set(subject, memoryOf(subject, household, { machine: ref, unfound }, before, census, policy));
   }
   return { memories, suspects: suspects.sort(), news, nodes: census.nodes, volumes: census.volumes.length, holds };
 }
@@ -147,17 +146,16 @@ function unfoundOf(
 }
 
 /** Rule 3. The first is kept, since another machine can take up the Node while this one hangs. */
-function hardwareOf(machine: Machine | undefined, { node }: Household, before: Memory | undefined): string | null {
+function hardwareOf(node: Node | undefined, machine: CloudRef | undefined, before?: Memory): string | undefined {
   // A providerID ties a Node to one machine for good, whatever its CSINode says meanwhile.
   const same = node?.machine ? node.uid === before?.uid : machine?.id === before?.machine?.id;
-  const first = same ? before?.systemUuid : undefined;
-  return first ?? (machine?.power === "running" ? node?.systemUuid : undefined) ?? null;
+  return (same ? before?.systemUuid : undefined) ?? node?.systemUuid;
 }
 
 function memoryOf(
   subject: string,
   household: Household,
-  { machine, systemUuid, unfound }: Pick<Memory, "machine" | "systemUuid" | "unfound">,
+  { machine, unfound }: Pick<Memory, "machine" | "unfound">,
   before: Memory | undefined,
   { isIgnored }: Census,
   policy: Policy,
@@ -169,7 +167,7 @@ function memoryOf(
     uid: node?.uid ?? before?.uid,
     hostname: node ? hostnameOf(node) : before?.hostname,
     machine,
-    systemUuid,
+    systemUuid: hardwareOf(node, machine, before),
     unfound,
     excluded: node ? isExcluded(node, policy) : (before?.excluded ?? false),
     volumes: volumes.map((volume) => ({

@@ -184,8 +184,8 @@ function weakLinkOf({ ties, ids, node, memory }: Snapshot): string | undefined {
   const sources = ids.filter(({ source }) => source !== "the last sweep" || !node);
   if (sources.length < 2) return "only one record links it to the node";
   // Until an heir's driver has registered, every id still names the old machine.
-  const strange = node?.systemUuid && memory?.systemUuid !== undefined && memory.systemUuid !== node.systemUuid;
-  return strange ? "the Node's systemUUID is not known to be that machine's" : undefined;
+  const changed = node?.systemUuid && memory?.systemUuid && memory.systemUuid !== node.systemUuid;
+  return changed ? "the Node's systemUUID has changed" : undefined;
 }
 
 function evidenceOf(snapshot: Snapshot, death: Death | undefined, halt: Halt | undefined): string[] {

@@ -130,6 +130,21 @@ test("a local sweep settles, cleans up, and judges by how its incidents then sta
   expect(operator.cleanup).toHaveBeenCalledWith({ cluster: "prod", target: "node/worker-2" });
 });
 
+test("a local sweep waits for a Lease to be late, and cleans up after the incident that opens then", async () => {
+  let nowMs = T0;
+  const sleep = async (ms: number) => {
+    nowMs += ms;
+  };
+  const { unmoor, operator, local } = terminal({ clock: { now: () => nowMs, sleep } });
+  const plan = aPlan({ steps: [], holds: [{ ...WAIT, code: "lease-fresh", untilMs: T0 + 12_000 }] });
+  operator.sweep.mockResolvedValue([aReport({ plans: [plan], incidents: [] })]);
+  local.idle.mockImplementation(async () => {
+    operator.incidents.mockResolvedValue(nowMs >= T0 + 12_000 ? [{ ...RECOVERED, updatedAtMs: nowMs }] : []);
+  });
+  expect(await unmoor("sweep")).toMatchObject({ exit: 0, out: expect.stringContaining("recovered") });
+  expect(operator.cleanup).toHaveBeenCalledWith({ cluster: "prod", target: "node/worker-2" });
+});
+
 describe("release", () => {
   test.each([
     ["recovered", RECOVERED, 0],

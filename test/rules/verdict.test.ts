@@ -24,7 +24,7 @@ const restarted = (leaseAgeMs: number, agoMs = 5_000, heartbeat = false): Given 
   lease: lease(leaseAgeMs),
   notes: { halt: { atMs: NOW - agoMs, heartbeat } },
 });
-const swept = (systemUuid: string | null | undefined): Given => ({
+const swept = (systemUuid: string | undefined): Given => ({
   memory: { systemUuid, excluded: false, volumes: [] },
 });
 const death = { machine: REF.id, stamp: "s0", systemUuid: "hardware-1", contested: false };
@@ -80,10 +80,9 @@ test.each<[string, Given, string, string?]>([
     "unknown",
     "lease-fresh",
   ],
-  ["two ids act at once on the hardware that was seen running", swept("hardware-1"), "off"],
+  ["two ids act at once on the hardware that was first noted", swept("hardware-1"), "off"],
   ["or where no sweep has noted any", swept(undefined), "off"],
   ["other hardware waits for the Lease", swept("hardware-0"), "unknown", "lease-fresh"],
-  ["and so does a machine that no sweep found running", swept(null), "unknown", "lease-fresh"],
   ["but no longer than that", { ...swept("hardware-0"), lease: lease(15_001) }, "off"],
   ["no id is no verdict", { ids: [], machines: [], lease: lease(15_001) }, "unknown", "no-id"],
   [

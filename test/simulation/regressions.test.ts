@@ -688,21 +688,6 @@ test("and so is one that came while the old machine hung", async () => {
   await expectLeftAlone(stage);
 });
 
-async function withUnsweptNode(): Promise<Stage> {
-  const stage = await createStage({ apps: [] });
-  addHost(stage.model, { name: "n3" });
-  addApp(stage.model, { name: "db", namespace: "db", kind: "StatefulSet", storage: "disk", volumes: 1, on: ["n3"] });
-  await stage.advance(12_000);
-  return stage;
-}
-
-test("and one on a Node whose first machine no sweep has seen running", async () => {
-  const stage = await withUnsweptNode();
-  stage.terminate("n3");
-  await succeedUnseen(stage, "n3");
-  await expectLeftAlone(stage);
-});
-
 test("and one that is cut off after unmoor has seen a single renewal", async () => {
   const stage = await createStage();
   stage.terminate("n0");
@@ -728,7 +713,10 @@ test("and one whose driver has registered and left again", async () => {
 });
 
 test("and one that comes during an incident that is older than the sweep's note", async () => {
-  const stage = await withUnsweptNode();
+  const stage = await createStage({ apps: [] });
+  addHost(stage.model, { name: "n3" });
+  addApp(stage.model, { name: "db", namespace: "db", kind: "StatefulSet", storage: "disk", volumes: 1, on: ["n3"] });
+  await stage.advance(12_000);
   const old = stage.host("n3");
   stage.hang("n3");
   await stage.advance(300_000);

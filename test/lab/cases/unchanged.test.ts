@@ -180,12 +180,17 @@ test("a live machine that has inherited a dead one's name is not tainted, and it
   expect(lab.writes(s)).toEqual([]);
 });
 
-test("a lone sweep that finds a machine just dead waits for its Lease, frees it and leaves no mark", async ({
+test("after a change of hardware, a lone sweep waits for the Lease, frees the node and leaves no mark", async ({
   lab,
 }) => {
   const s = await lab.scenario();
+  const sweep = () => s.unmoor(["sweep", "--json"], { config: { mode: "enforce" } });
+  await sweep();
   s.node.powerOff();
-  const { code, json } = await s.unmoor(["sweep", "--json"], { config: { mode: "enforce" } });
+  await lab.admin.patch("Node", s.node.name, { status: { nodeInfo: { systemUUID: "other" } } }, "status");
+  const renewTime = new Date().toISOString().replace("Z", "000Z");
+  await lab.admin.patch("Lease", `kube-node-lease/${s.node.name}`, { spec: { renewTime } });
+  const { code, json } = await sweep();
   expect([code, json.reports[0].plans[0].holds[0].code]).toEqual([0, "lease-fresh"]);
   expect(json.incidents).toMatchObject([{ subject: `node/${s.node.name}` }]);
   await s.app.runningOn(s.spare);
