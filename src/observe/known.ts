@@ -14,8 +14,8 @@ export function combine({ known, freed }: Notes, swept: Memory | undefined): Mem
   );
   for (const name of freed) volumes.delete(name);
   const machine = base?.machine ?? swept?.machine;
-  const systemUuid = swept?.systemUuid ?? base?.systemUuid;
-  return base && { ...base, machine, systemUuid, unfound: swept?.unfound, volumes: [...volumes.values()] };
+  const hardware = swept?.hardware ?? base?.hardware;
+  return base && { ...base, machine, hardware, unfound: swept?.unfound, volumes: [...volumes.values()] };
 }
 
 /** What this snapshot adds to what was remembered. */
@@ -29,7 +29,7 @@ export function knownOf(snapshot: Snapshot, { policy }: Senses): Memory {
     uid: real?.uid ?? memory?.uid,
     hostname: real ? hostnameOf(real) : memory?.hostname,
     machine: agreed ? ids[0]?.machine : real ? undefined : memory?.machine,
-    systemUuid: memory?.systemUuid,
+    hardware: memory?.hardware,
     excluded: real ? isExcluded(real, policy) : (memory?.excluded ?? false),
     volumes: ties.map((tie) => {
       const ignored = tie.ignored || pods.some((pod) => pod.ignored && uses(pod, tie));

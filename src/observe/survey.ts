@@ -146,10 +146,12 @@ function unfoundOf(
 }
 
 /** Rule 3. The first is kept, since another machine can take up the Node while this one hangs. */
-function hardwareOf(node: Node | undefined, machine: CloudRef | undefined, before?: Memory): string | undefined {
+function hardwareOf(node: Node | undefined, machine: CloudRef | undefined, before?: Memory): Memory["hardware"] {
   // A providerID ties a Node to one machine for good, whatever its CSINode says meanwhile.
-  const same = node?.machine ? node.uid === before?.uid : machine?.id === before?.machine?.id;
-  return (same ? before?.systemUuid : undefined) ?? node?.systemUuid;
+  const own = node?.machine ?? machine;
+  const registeredAfresh = node?.machine && node.uid !== before?.uid;
+  if (!registeredAfresh && before?.hardware && before.hardware.machine === own?.id) return before.hardware;
+  return own && node?.systemUuid ? { machine: own.id, systemUuid: node.systemUuid } : undefined;
 }
 
 function memoryOf(
@@ -167,7 +169,7 @@ function memoryOf(
     uid: node?.uid ?? before?.uid,
     hostname: node ? hostnameOf(node) : before?.hostname,
     machine,
-    systemUuid: hardwareOf(node, machine, before),
+    hardware: hardwareOf(node, machine, before),
     unfound,
     excluded: node ? isExcluded(node, policy) : (before?.excluded ?? false),
     volumes: volumes.map((volume) => ({

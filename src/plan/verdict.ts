@@ -142,11 +142,14 @@ function doubtAbsence(
 const isSameHardware = ({ systemUuid }: Death, node: Snapshot["node"]): boolean =>
   systemUuid === undefined || systemUuid === node?.systemUuid;
 
+/** What the Node showed when a sweep first saw it on this machine. What it shows now may be an heir's. */
+const firstUuidOf = ({ node, memory }: Snapshot, machine: string): string | undefined =>
+  node?.systemUuid && (memory?.hardware?.machine === machine ? memory.hardware.systemUuid : node.systemUuid);
+
 function deathOf(snapshot: Snapshot, machine: Machine, earlier?: Death): Death {
-  const { lease, node, memory, unreachable, leaseReadAtMs } = snapshot;
+  const { lease, node, unreachable, leaseReadAtMs } = snapshot;
   const terminated = machine.power === "terminated" || earlier?.terminated;
-  // The Node's own may already be an heir's.
-  const systemUuid = node?.systemUuid && (memory?.systemUuid ?? node.systemUuid);
+  const systemUuid = firstUuidOf(snapshot, machine.id);
   const now = { machine: machine.id, stamp: lease?.stamp, systemUuid, contested: false, terminated };
   if (!earlier) return now;
   const moved = lease !== undefined && lease.stamp !== earlier.stamp;
@@ -184,7 +187,7 @@ function weakLinkOf({ ties, ids, node, memory }: Snapshot): string | undefined {
   const sources = ids.filter(({ source }) => source !== "the last sweep" || !node);
   if (sources.length < 2) return "only one record links it to the node";
   // Until an heir's driver has registered, every id still names the old machine.
-  const changed = node?.systemUuid && memory?.systemUuid && memory.systemUuid !== node.systemUuid;
+  const changed = node?.systemUuid && memory?.hardware && memory.hardware.systemUuid !== node.systemUuid;
   return changed ? "the Node's systemUUID has changed" : undefined;
 }
 

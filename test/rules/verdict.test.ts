@@ -25,7 +25,7 @@ const restarted = (leaseAgeMs: number, agoMs = 5_000, heartbeat = false): Given 
   notes: { halt: { atMs: NOW - agoMs, heartbeat } },
 });
 const swept = (systemUuid: string | undefined): Given => ({
-  memory: { systemUuid, excluded: false, volumes: [] },
+  memory: { hardware: systemUuid ? { machine: REF.id, systemUuid } : undefined, excluded: false, volumes: [] },
 });
 const death = { machine: REF.id, stamp: "s0", systemUuid: "hardware-1", contested: false };
 

@@ -699,12 +699,12 @@ test("and one that is cut off after unmoor has seen a single renewal", async () 
   await expectLeftAlone(stage);
 });
 
-test("and one whose driver has registered and left again", async () => {
+test.for([70_000, 250_000])("and one whose driver has registered and left again, after %i ms", async (forMs) => {
   const stage = await createStage();
   const old = stage.host("n0");
   stage.hang("n0");
   stage.inherit("n0");
-  await stage.advance(70_000);
+  await stage.advance(forMs);
   stage.model.api.put("csiNode", { name: "n0", machines: [] });
   await stage.advance(130_000);
   stage.model.world.powerOff(old.id);
@@ -727,4 +727,50 @@ test("and one that comes during an incident that is older than the sweep's note"
   stage.model.time.after(3_100, () => stage.mute("n3", false));
   await stage.hint(`instance/${old.id}`);
   await expectLeftAlone(stage);
+});
+
+/** Puts a database on n0, and later stops that machine with one renewal of its Lease still on the way. */
+async function expectRecoveryDespiteLastRenewal(stage: Stage, upForMs: number): Promise<void> {
+  addApp(stage.model, { name: "db", namespace: "db", kind: "StatefulSet", storage: "disk", volumes: 1, on: ["n0"] });
+  await stage.advance(upForMs);
+  expect(stage.runningOn("db")).toEqual(["n0"]);
+  stage.powerOff("n0");
+  await stage.hint("node/n0");
+  await stage.advance(400);
+  stage.model.api.put("lease", { name: "n0", stamp: String(stage.now()), renewedAtMs: stage.now() });
+  await stage.advance(120_000);
+  expect(stage.runningOn("db")).toEqual([expect.not.stringMatching("n0")]);
+}
+
+test("a new Node is not judged by the hardware of the one that had its name at the last sweep", async () => {
+  const stage = await createStage({ policy: { sweepEveryMs: 600_000 }, nodes: ["n0", "n1"], apps: [] });
+  stage.terminate("n0");
+  stage.deleteNode("n0");
+  stage.inherit("n0");
+  await stage.advance(5_000);
+  await expectRecoveryDespiteLastRenewal(stage, 15_000);
+});
+
+test("nor is one that a sweep saw before it had a providerID", async () => {
+  const stage = await createStage({ apps: [] });
+  const { api } = stage.model;
+  const old = stage.host("n0");
+  await stage.advance(45_000);
+  stage.powerOff("n0");
+  stage.deleteNode("n0");
+  const heir = stage.inherit("n0");
+  await stage.advance(1_000, () => heir.renewals.length > 0);
+  const { providerId, machine } = api.node.get("n0") ?? {};
+  const identify = (ids: object, ref: typeof old.ref): void => {
+    const node = api.node.get("n0");
+    if (node) api.update("node", node, ids);
+    api.put("csiNode", { name: "n0", machines: [ref] });
+  };
+  identify({ providerId: undefined, machine: undefined }, old.ref);
+  stage.mute("n0");
+  await stage.advance(3_100);
+  await stage.answer(stage.operator().sweep({}));
+  stage.mute("n0", false);
+  identify({ providerId, machine }, heir.ref);
+  await expectRecoveryDespiteLastRenewal(stage, 600_000);
 });
