@@ -55,7 +55,10 @@ export function nextLookAtMs(
 ): number | undefined {
   if (isQuiet(plan)) return undefined;
   const quietMs = nowMs - changedAtMs;
-  const deadlines = plan.holds.flatMap(({ untilMs }) => (untilMs !== undefined && untilMs > nowMs ? untilMs : []));
+  // One that passed while this look was reading has not been judged yet.
+  const deadlines = plan.holds.flatMap(({ untilMs = 0 }) =>
+    untilMs > snapshot.leaseReadAtMs ? Math.max(untilMs, nowMs) : [],
+  );
   const leastMs = plan.later.length > 0 ? SOONEST_MS : crowd.pauseMs();
   const pauseMs = Math.max(leastMs, quietMs / (waitsForPerson(plan) ? 1 : 4));
   return Math.min(nowMs + Math.min(pauseMs, longestPauseMs(plan, snapshot, quietMs)), ...deadlines);

@@ -28,3 +28,15 @@ test("a crowd slows the looks that only watch, and never those that have steps t
   expect([pauseMs(watching, {}), pauseMs(watching, { busy: 50 })]).toEqual([500, 10_000]);
   expect(pauseMs({}, { busy: 50 })).toBe(500);
 });
+
+test.each([
+  [14_000, 700],
+  [14_900, 0],
+])("a Lease that was %i ms old when a slow look read it is read again as soon as it is late", (ageMs, expected) => {
+  const given = { machines: [machine("missing")], witness: "another server", lease: lease(ageMs) };
+  const { plan } = decision(given);
+  expect(plan.holds).toMatchObject([{ code: "lease-fresh" }]);
+  const endedAtMs = NOW + 301;
+  const crowd = createCrowd({ now: () => endedAtMs });
+  expect(nextLookAtMs(plan, snapshotOf(given), crowd, NOW - ageMs, endedAtMs) - endedAtMs).toBe(expected);
+});
