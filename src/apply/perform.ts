@@ -23,10 +23,10 @@ export function perform(step: Step, hands: Hands, guard: Guard): Promise<Outcome
       return powerOff(step, machine(), hands, guard);
     case "powerOn":
       return guarded(() => clouds(machine().provider).powerOn(machine()));
-    case "answerHook":
-      return guarded(async () =>
-        required(await clouds(machine().provider).answerHook?.(machine(), step.hook, step.answer), step),
-      );
+    case "answerHook": {
+      const ref = step.machine ?? machine();
+      return guarded(async () => required(await clouds(ref.provider).answerHook?.(ref, step.hook, step.answer), step));
+    }
     case "taint": {
       const change = { taints: [...node().taints, OUT_OF_SERVICE], annotations: { [TAINT_MARK]: machine().id } };
       return guarded(() => cluster.patchNode(node(), change));

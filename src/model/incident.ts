@@ -21,6 +21,8 @@ export const Drain = z.object({
   manual: z.boolean(),
   atMs: z.number(),
   deadlineAtMs: z.number(),
+  /** The machine that is drained, once that is known. */
+  machine: z.string().optional(),
   /** How it ended, once it has. */
   end: z.enum(["drained", "timed-out", "died"]).optional(),
   /** What was still in its way at the deadline. */

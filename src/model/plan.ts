@@ -46,6 +46,8 @@ const Action = z.discriminatedUnion("action", [
   }),
   z.object({
     action: z.literal("answerHook"),
+    /** Absent, it is the subject's. */
+    machine: CloudRef.optional(),
     hook: z.record(z.string(), z.string()),
     answer: z.enum(["wait", "continue"]),
   }),

@@ -34,13 +34,21 @@ export function drainFor(
 export const drain: Rule = (situation) => {
   const order = situation.notes.drain;
   if (!order || order.end) return {};
-  return orderedIf(order.manual, advance(order, situation));
+  const bound = { ...order, machine: order.machine ?? situation.machine?.id };
+  return orderedIf(order.manual, { notes: { drain: bound }, ...advance(bound, situation) });
 };
+
+/** Its machine went while nobody looked, and another has the node's name. */
+function isReplaced({ machine }: Drain, { machines }: Snapshot): boolean {
+  const own = machines.find(({ id }) => id === machine);
+  const went = !own || own.power === "off" || own.power === "terminated" || own.power === "missing";
+  return machine !== undefined && went && machines.some((other) => other !== own);
+}
 
 function advance(order: Drain, situation: Situation): Advice {
   const { snapshot, verdict, asked, nowMs } = situation;
   const end = (ended: Drain): Advice => ({ notes: { drain: ended }, ending: endingOf(ended) });
-  if (isDead(verdict)) return { notes: { drain: { ...order, end: "died" } } };
+  if (isDead(verdict) || isReplaced(order, snapshot)) return { notes: { drain: { ...order, end: "died" } } };
   if (asked === "drain" && !snapshot.node && !snapshot.unreachable) {
     return {
       holds: [ask("no-node", `${snapshot.subject} has no Node to drain.`, "Use `unmoor release` for a dead machine.")],

@@ -8,14 +8,14 @@ const HEARTBEAT_MS = 15_000;
 const HOOK_DENIALS = 3;
 const LONGEST_BLIND_MS = 3_600_000;
 
-export const answerHook: Rule = ({ notes: { hook, drain: order }, attempts, doubt, nowMs, since }) => {
+export const answerHook: Rule = ({ notes: { hook, hooked, drain: order }, attempts, doubt, nowMs, since }) => {
   if (!hook) return {};
   // "No such hook" is also what another account would say, so it has to be said more than once.
   const results = triesOf(attempts, "hook:continue")
     .filter(({ step }) => step.action === "answerHook" && JSON.stringify(step.hook) === JSON.stringify(hook))
     .map(({ result }) => result);
   if (results.includes("done") || results.filter((result) => result === "stale").length >= HOOK_DENIALS) {
-    return { notes: { hook: undefined } };
+    return { notes: { hook: undefined, hooked: undefined } };
   }
   const over = !order || order.end !== undefined || nowMs >= order.deadlineAtMs;
   // A failed read may hide the wrong credentials, on which the last answer must not be wasted.
@@ -23,7 +23,7 @@ export const answerHook: Rule = ({ notes: { hook, drain: order }, attempts, doub
   if (blind && nowMs < since("hook") + LONGEST_BLIND_MS) {
     return { holds: [wait("hook", "The termination hook is answered once these credentials can see the machine.")] };
   }
-  const common = { action: "answerHook", hook, needs: "nothing" } as const;
+  const common = { action: "answerHook", machine: hooked, hook, needs: "nothing" } as const;
   if (over) {
     const summary = "Let the termination go on";
     return {

@@ -58,7 +58,7 @@ function occasionOf(context: Context, { target, source, symptom, notice }: Hint)
     const underWay = notes.drain && !notes.drain.end;
     const drain = underWay ? undefined : drainFor(notice, confirmedAtMs, snapshot, context.clock.now());
     const hook = notice.trusted && ref && context.mode === "enforce" ? notice.hook : undefined;
-    return { ...notes, drain: drain ?? notes.drain, hook: hook ?? notes.hook };
+    return { ...notes, drain: drain ?? notes.drain, ...(hook && { hook, hooked: ref }) };
   };
   return { trigger: source, amend, consider };
 }

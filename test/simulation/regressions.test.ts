@@ -774,3 +774,31 @@ test("nor is one that a sweep saw before it had a providerID", async () => {
   identify({ providerId, machine }, heir.ref);
   await expectRecoveryDespiteLastRenewal(stage, 600_000);
 });
+
+/** While unmoor is down in the middle of a drain, the machine is destroyed and another comes up under its name. */
+async function replacedMidDrain(nodeDeleted: boolean) {
+  const stage = await createStage({ policy: { drainOnNotice: true } });
+  const { id } = stage.host("n0");
+  stage.links.cloud.hooks.add(id);
+  stage.ledger.notices.add(id);
+  await stage.hint(`instance/${id}`, { notice: { kind: "termination", trusted: true, hook: { name: "drain" } } });
+  await untilSent(stage, "patchNode");
+  stage.living()[0]?.crash();
+  stage.terminate("n0");
+  if (nodeDeleted) stage.deleteNode("n0");
+  const heir = stage.inherit("n0");
+  await stage.advance(240_000);
+  return { stage, heir };
+}
+
+test.for([false, true])("a hook is answered for its own machine, not its heir (Node deleted: %s)", async (deleted) => {
+  const { stage, heir } = await replacedMidDrain(deleted);
+  expect(sent(stage, `answerHook ${heir.id}`)).toEqual([]);
+  expect(stage.links.cloud.hooks).toEqual(new Set());
+});
+
+test("a drain does not pass to the Node that replaces its own", async () => {
+  const { stage } = await replacedMidDrain(true);
+  expect(stage.model.api.node.get("n0")).toMatchObject({ unschedulable: false });
+  expect(await stage.unclosed()).toEqual([]);
+});
