@@ -53,12 +53,13 @@ export const MUTATIONS: readonly Mutation[] = [
   breaks(
     "3",
     "an heir",
-    "Only the first id counts, and a Lease that moves after the death does not",
+    "Only the first id counts: neither a new `systemUUID` nor a Lease that moves after the death does",
     [
       "observe/identity.ts",
       "return recorded.length > 0 ? recorded :",
       "return recorded.length > 0 ? recorded.filter((id) => id.machine.id === recorded[0]?.machine.id) :",
     ],
+    ["plan/verdict.ts", "return changed ?", "return false ?"],
     ["plan/verdict.ts", "if (death.contested) return", "if (false) return"],
   ),
   breaks("4", "a root disk", "A root disk is freed like any other", [
