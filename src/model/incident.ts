@@ -23,7 +23,7 @@ export const Drain = z.object({
   deadlineAtMs: z.number(),
   /** The machine that is drained, once that is known. */
   machine: z.string().optional(),
-  /** How it ended, once it has. */
+  /** How it ended, once it has. A machine that has lost its name to another counts as having died. */
   end: z.enum(["drained", "timed-out", "died"]).optional(),
   /** What was still in its way at the deadline. */
   blockers: z.array(z.string()).optional(),

@@ -38,8 +38,8 @@ export const drain: Rule = (situation) => {
   return orderedIf(order.manual, { notes: { drain: bound }, ...advance(bound, situation) });
 };
 
-/** Its machine went while nobody looked, and another has the node's name. */
-function isReplaced({ machine }: Drain, { machines }: Snapshot): boolean {
+/** Another machine has the node's name, and this drain's own is down or no longer answers to it. */
+export function isReplaced({ machine }: Drain, { machines }: Snapshot): boolean {
   const own = machines.find(({ id }) => id === machine);
   const went = !own || own.power === "off" || own.power === "terminated" || own.power === "missing";
   return machine !== undefined && went && machines.some((other) => other !== own);

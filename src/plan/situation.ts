@@ -78,8 +78,10 @@ export function merge(
 export const isBusy = (advice: Advice): boolean => Boolean(advice.steps?.length || advice.holds?.length);
 
 /** A person has asked for this machine's volumes to move, by a release or by a drain that has not run its course. */
-export const isOrdered = ({ mandate, notes: { drain } }: Situation): boolean =>
-  mandate !== undefined || (drain?.manual === true && (drain.end ?? "died") === "died");
+export function isOrdered({ mandate, snapshot, notes: { drain } }: Situation): boolean {
+  const drained = snapshot.machines.every(({ id }) => id === (drain?.machine ?? id));
+  return mandate !== undefined || (drain?.manual === true && drained && (drain.end ?? "died") === "died");
+}
 
 /** Marks the steps as a person's, if `ordered`. */
 export const orderedIf = (ordered: boolean, advice: Advice): Advice =>

@@ -2,6 +2,7 @@
 import { CORDON_MARK, FENCE_MARK, isAdopted, isPlaceholder, PLACEHOLDER_MARK, TAINT_MARK } from "../model/marks.ts";
 import { isDead, type Step } from "../model/plan.ts";
 import type { Node } from "../model/records.ts";
+import { isReplaced } from "./drain.ts";
 import { isFenced, mayStillBeOff, restartsAfterFence, stopsOf, unansweredStart } from "./power.ts";
 import { type Advice, ask, merge, type Rule, type Situation, wait, waitThenAsk } from "./situation.ts";
 import { doubtEndsAtMs, endOf, mayHaveHappened } from "./tries.ts";
@@ -79,7 +80,8 @@ function isDue(mark: string, node: Node, situation: Situation): boolean {
   const lapsesAtMs = mark === CORDON_MARK ? Date.parse(node.annotations[mark] ?? "") : Number.NaN;
   if (!Number.isNaN(lapsesAtMs) && !isDead(verdict)) {
     const draining = notes.drain !== undefined && notes.drain.end === undefined;
-    return !draining && (nowMs >= lapsesAtMs || asked === "cleanup" || notes.drain?.end === "timed-out");
+    const inherited = notes.drain !== undefined && heartbeat && isReplaced(notes.drain, situation.snapshot);
+    return !draining && (nowMs >= lapsesAtMs || asked === "cleanup" || notes.drain?.end === "timed-out" || inherited);
   }
   // Until the Node is NotReady, the mark is all that keeps the scheduler from sending new pods to a dead machine.
   if (isDead(verdict)) return isCleared(situation) && (!node.ready || asked === "cleanup");

@@ -3,7 +3,7 @@ import { type Hint, WHOLE_CLUSTER } from "../model/hint.ts";
 import type { Notes } from "../model/notes.ts";
 import { isKeptAway, type Snapshot } from "../model/snapshot.ts";
 import { parseTarget } from "../model/target.ts";
-import { drainFor } from "../plan/drain.ts";
+import { drainFor, isReplaced } from "../plan/drain.ts";
 import { ONLY } from "../store/store.ts";
 import type { Occasion } from "./assess.ts";
 import { type Context, pauseOf } from "./context.ts";
@@ -55,7 +55,7 @@ function occasionOf(context: Context, { target, source, symptom, notice }: Hint)
       return notes;
     const ref = snapshot.ids[0]?.machine;
     const confirmedAtMs = ref && !notice.trusted ? await context.clouds(ref.provider).deadlineAtMs?.(ref) : undefined;
-    const underWay = notes.drain && !notes.drain.end;
+    const underWay = notes.drain && !notes.drain.end && !isReplaced(notes.drain, snapshot);
     const drain = underWay ? undefined : drainFor(notice, confirmedAtMs, snapshot, context.clock.now());
     const hook = notice.trusted && ref && context.mode === "enforce" ? notice.hook : undefined;
     return { ...notes, drain: drain ?? notes.drain, ...(hook && { hook, hooked: ref }) };

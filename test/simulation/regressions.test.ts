@@ -775,30 +775,70 @@ test("nor is one that a sweep saw before it had a providerID", async () => {
   await expectRecoveryDespiteLastRenewal(stage, 600_000);
 });
 
-/** While unmoor is down in the middle of a drain, the machine is destroyed and another comes up under its name. */
-async function replacedMidDrain(nodeDeleted: boolean) {
-  const stage = await createStage({ policy: { drainOnNotice: true } });
-  const { id } = stage.host("n0");
+function announceTermination(stage: Stage, id: string): Promise<void> {
   stage.links.cloud.hooks.add(id);
   stage.ledger.notices.add(id);
-  await stage.hint(`instance/${id}`, { notice: { kind: "termination", trusted: true, hook: { name: "drain" } } });
+  return stage.hint(`instance/${id}`, { notice: { kind: "termination", trusted: true, hook: { name: "drain" } } });
+}
+
+/** While unmoor is down in the middle of a drain, the machine is destroyed and another comes up under its name. */
+async function replacedMidDrain(by: "a hook" | "a person", nodeDeleted: boolean, options: StageOptions = {}) {
+  const stage = await createStage({ policy: { drainOnNotice: true }, ...options });
+  if (by === "a hook") await announceTermination(stage, stage.host("n0").id);
+  else await stage.answer(stage.operator().drain({ target: "node/n0", by: "ops", timeoutMs: 60_000 }));
   await untilSent(stage, "patchNode");
   stage.living()[0]?.crash();
   stage.terminate("n0");
   if (nodeDeleted) stage.deleteNode("n0");
-  const heir = stage.inherit("n0");
-  await stage.advance(240_000);
-  return { stage, heir };
+  return { stage, heir: stage.inherit("n0") };
+}
+
+async function startWebOnHeir(stage: Stage): Promise<void> {
+  await stage.advance(5_000);
+  addApp(stage.model, { name: "web", namespace: "web", kind: "StatefulSet", storage: "disk", volumes: 1, on: ["n0"] });
+  await stage.advance(30_000);
+  expect(stage.runningOn("web")).toEqual(["n0"]);
 }
 
 test.for([false, true])("a hook is answered for its own machine, not its heir (Node deleted: %s)", async (deleted) => {
-  const { stage, heir } = await replacedMidDrain(deleted);
+  const { stage, heir } = await replacedMidDrain("a hook", deleted);
+  await stage.advance(240_000);
   expect(sent(stage, `answerHook ${heir.id}`)).toEqual([]);
   expect(stage.links.cloud.hooks).toEqual(new Set());
 });
 
 test("a drain does not pass to the Node that replaces its own", async () => {
-  const { stage } = await replacedMidDrain(true);
+  const { stage } = await replacedMidDrain("a hook", true);
+  await stage.advance(240_000);
   expect(stage.model.api.node.get("n0")).toMatchObject({ unschedulable: false });
   expect(await stage.unclosed()).toEqual([]);
+});
+
+test("nor does its cordon stay on an heir that has taken up the Node", async () => {
+  const { stage } = await replacedMidDrain("a person", false);
+  await stage.advance(240_000);
+  expect(stage.model.api.node.get("n0")).toMatchObject({ unschedulable: false });
+});
+
+test("an heir's own notice starts a drain of its own", async () => {
+  const { stage, heir } = await replacedMidDrain("a hook", true);
+  stage.forceDeletePods("n0");
+  await startWebOnHeir(stage);
+  await announceTermination(stage, heir.id);
+  const { hooks } = stage.links.cloud;
+  await stage.advance(100_000, () => !hooks.has(heir.id));
+  expect([hooks.has(heir.id), heir.containers.size]).toEqual([false, 0]);
+});
+
+test("a person's drain is no order to release the heir", async () => {
+  const { stage, heir } = await replacedMidDrain("a person", true, { mode: "observe" });
+  const { api } = stage.model;
+  await startWebOnHeir(stage);
+  await stage.advance(300_000);
+  stage.powerOff("n0");
+  await stage.advance(60_000);
+  for (const stale of api.attachmentsOn("n0")) if (stale.machine?.id !== heir.id) api.remove("attachment", stale);
+  await stage.advance(120_000);
+  expect(sent(stage, "detach")).toEqual([]);
+  expect(await stage.unclosed()).toMatchObject([{ plan: { verdict: "off" } }]);
 });
