@@ -820,8 +820,9 @@ test("nor does its cordon stay on an heir that has taken up the Node", async () 
   expect(stage.model.api.node.get("n0")).toMatchObject({ unschedulable: false });
 });
 
-test("an heir's own notice starts a drain of its own", async () => {
-  const { stage, heir } = await replacedMidDrain("a hook", true);
+// The seed decides whether the notice or a timer brings the first look.
+test.for([0, 1, 2, 3])("an heir's own notice starts a drain of its own (seed %i)", async (seed) => {
+  const { stage, heir } = await replacedMidDrain("a hook", true, { seed });
   stage.forceDeletePods("n0");
   await startWebOnHeir(stage);
   await announceTermination(stage, heir.id);
