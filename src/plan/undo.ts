@@ -148,8 +148,8 @@ function powerBackOn(situation: Situation): Advice {
     const reason = `${machine.id} was powered on again, and its kubelet has not reported yet.`;
     return { holds: [waitThenAsk(ask("booting", reason, "Look at its console."), start.startedAtMs + BOOT_MS, nowMs)] };
   }
-  const unsettled =
-    verdict === "unknown" ? isFenced(situation) && machine.power === "unknown" : nowMs < landsByMs(situation);
+  const unseen = machine.power === "unknown" || situation.doubt?.code === "wrong-credentials";
+  const unsettled = verdict === "unknown" ? isFenced(situation) && unseen : nowMs < landsByMs(situation);
   const reason = `Our power-off of ${machine.id} may still have to be undone.`;
   const open = mayStillBeOff(situation) || (verdict !== "silent" && machine.power !== "changing" && unsettled);
   return open ? { holds: [wait("call-in-doubt", reason)] } : {};

@@ -843,3 +843,20 @@ test("a person's drain is no order to release the heir", async () => {
   expect(sent(stage, "detach")).toEqual([]);
   expect(await stage.unclosed()).toMatchObject([{ plan: { verdict: "off" } }]);
 });
+
+test("a fenced machine whose Node is gone is started, though the credentials lost sight of it meanwhile", async () => {
+  const stage = await createStage({ cloud: "hetzner", policy: FENCING, durationsMs: { detach: 6_000 } });
+  const { machine } = stage.host("n0");
+  stage.hang("n0");
+  await untilSent(stage, "powerOff");
+  stage.deleteNode("n0");
+  await untilSent(stage, "remove pod");
+  await untilSent(stage, "createNode");
+  await stage.advance(400);
+  expect(machine.power).toBe("off");
+  stage.links.cloud.credentials = "foreign";
+  await stage.advance(120_000);
+  stage.links.cloud.credentials = "right";
+  await stage.advance(120_000);
+  expect(machine.power).toBe("running");
+});
