@@ -79,3 +79,6 @@ export const Traits = z.object({
   confirmsDeletion: z.boolean(),
 });
 export type Traits = z.infer<typeof Traits>;
+
+export const isDown = (machine: Machine | undefined): boolean =>
+  machine?.power === "off" || machine?.power === "terminated" || machine?.power === "missing";

@@ -51,9 +51,6 @@ export const readMachines = (
 export const readDisks = (clouds: Clouds, refs: readonly CloudRef[], purpose: Purpose): Promise<Map<string, Disk>> =>
   byProvider(refs, (provider, some) => clouds(provider).disks(some, purpose));
 
-export const isDown = (machine: Machine | undefined): boolean =>
-  machine?.power === "off" || machine?.power === "terminated" || machine?.power === "missing";
-
 export const isSeen = (machine: Machine | undefined): boolean =>
   machine !== undefined && machine.power !== "missing" && machine.power !== "unknown";
 

@@ -1,5 +1,5 @@
 // The sweep's wide, shallow read: what to remember about every node, and which deserve a look.
-import type { CloudRef, Disk, Machine } from "../model/machine.ts";
+import { type CloudRef, type Disk, isDown, type Machine } from "../model/machine.ts";
 import { isMarked, isPlaceholder, realNode } from "../model/marks.ts";
 import { isExcluded, type Memory } from "../model/memory.ts";
 import type { Hold } from "../model/plan.ts";
@@ -9,7 +9,7 @@ import { isLate } from "../model/snapshot.ts";
 import { isName } from "../model/target.ts";
 import type { Memories } from "../store/memories.ts";
 import { type Census, type Household, takeCensus } from "./census.ts";
-import { isDown, isSeen, nodeNameOf, present, readDisks, readMachines, type Senses } from "./senses.ts";
+import { isSeen, nodeNameOf, present, readDisks, readMachines, type Senses } from "./senses.ts";
 
 export type Survey = Readonly<{
   memories: Memories;

@@ -1,6 +1,7 @@
 // Drain before death: move the pods while the kubelet can still unmount, and finish only when the cloud agrees.
 import type { Notice } from "../model/hint.ts";
 import type { Drain } from "../model/incident.ts";
+import { isDown } from "../model/machine.ts";
 import { isDead } from "../model/plan.ts";
 import { type Pod, pathOf } from "../model/records.ts";
 import { isActive, type Snapshot, type Tie, uses } from "../model/snapshot.ts";
@@ -41,8 +42,7 @@ export const drain: Rule = (situation) => {
 /** Another machine has the node's name, and this drain's own is down or no longer answers to it. */
 export function isReplaced({ machine }: Drain, { machines }: Snapshot): boolean {
   const own = machines.find(({ id }) => id === machine);
-  const went = !own || own.power === "off" || own.power === "terminated" || own.power === "missing";
-  return machine !== undefined && went && machines.some((other) => other !== own);
+  return machine !== undefined && (!own || isDown(own)) && machines.some((other) => other !== own);
 }
 
 function advance(order: Drain, situation: Situation): Advice {

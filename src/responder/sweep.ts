@@ -1,9 +1,10 @@
 // The full timer: survey the cluster, remember it, and look at every suspect.
 import pLimit from "p-limit";
 import { messageOf, Problem } from "../model/errors.ts";
+import { isDown } from "../model/machine.ts";
 import type { Report } from "../model/operator.ts";
 import { isQuiet, type Plan } from "../model/plan.ts";
-import { isDown, present, readMachines } from "../observe/senses.ts";
+import { present, readMachines } from "../observe/senses.ts";
 import { type Past, type Survey, survey } from "../observe/survey.ts";
 import { forgetIncidents } from "../store/incidents.ts";
 import { recall, remember } from "../store/memories.ts";

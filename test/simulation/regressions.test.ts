@@ -74,9 +74,7 @@ test("a hook is still completed after the wrong credentials have said that there
   const stage = await createStage({ policy: { drainOnNotice: true } });
   const { id } = stage.host("n1");
   const { cloud } = stage.links;
-  cloud.hooks.add(id);
-  stage.ledger.notices.add(id);
-  await stage.hint(`instance/${id}`, { notice: { kind: "termination", trusted: true, hook: { name: "drain" } } });
+  await announceTermination(stage, id);
   await untilSent(stage, "patchNode");
   cloud.credentials = "foreign";
   await stage.advance(30_000);
@@ -89,9 +87,7 @@ test("nor is its answer wasted while failed reads hide the wrong credentials", a
   const stage = await createStage({ policy: { drainOnNotice: true } });
   const { id } = stage.host("n1");
   const { cloud } = stage.links;
-  cloud.hooks.add(id);
-  stage.ledger.notices.add(id);
-  await stage.hint(`instance/${id}`, { notice: { kind: "termination", trusted: true, hook: { name: "drain" } } });
+  await announceTermination(stage, id);
   await untilSent(stage, "patchNode");
   Object.assign(cloud, { credentials: "foreign", throttled: 0.5 });
   await stage.advance(600_000);
