@@ -1,7 +1,8 @@
 // Rule 11: unmoor undoes only its own marks, and always does.
 import { CORDON_MARK, FENCE_MARK, isAdopted, isPlaceholder, PLACEHOLDER_MARK, TAINT_MARK } from "../model/marks.ts";
-import { isDead, type Step } from "../model/plan.ts";
+import { isDead, type Plan, type Step } from "../model/plan.ts";
 import type { Node } from "../model/records.ts";
+import type { Snapshot } from "../model/snapshot.ts";
 import { isReplaced } from "./drain.ts";
 import { isFenced, mayStillBeOff, restartsAfterFence, stopsOf, unansweredStart } from "./power.ts";
 import { type Advice, ask, merge, type Rule, type Situation, wait, waitThenAsk } from "./situation.ts";
@@ -33,6 +34,12 @@ const unmark = (node: Node, marks: string[], reason: string): Step => ({
   reason,
   needs: "nothing",
 });
+
+/** The one step of a plan that waits for no lock: to lift our taint from a Node on which something may run. */
+export function urgentOf({ verdict, steps }: Plan, { node }: Snapshot): Step[] {
+  const due = steps.some((step) => step.action === "unmark" && step.marks.includes(TAINT_MARK));
+  return node && due && !isDead(verdict) ? [unmark(node, [TAINT_MARK], "The proof of its death no longer holds.")] : [];
+}
 
 /** With only the Node to go by, this much is certain. */
 function untaintRevived(node: Node, { machine }: Situation): Advice {

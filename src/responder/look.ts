@@ -2,12 +2,14 @@
 import { apply } from "../apply/apply.ts";
 import type { Attempt, IncidentView } from "../model/incident.ts";
 import { isDead, type Plan } from "../model/plan.ts";
+import { urgentOf } from "../plan/undo.ts";
 import { type Lock, takeLock } from "../store/locks.ts";
 import type { Case } from "../store/store.ts";
 import { assess, type Occasion } from "./assess.ts";
 import { type Casefile, openCasefile } from "./casefile.ts";
 import type { Context } from "./context.ts";
 import { storeDecision } from "./decision.ts";
+import { standIn } from "./stand-in.ts";
 
 /** The first plan, and the incident as the look left it. */
 export type Seen = Readonly<{ plan: Plan; incident?: IncidentView; proceeded: boolean }>;
@@ -24,7 +26,10 @@ export async function look(context: Context, subject: string, occasion: Occasion
     if (taken) locks.set(key, taken);
     return taken !== undefined;
   };
-  if (!(await lock(subject))) return "busy";
+  if (!(await lock(subject))) {
+    await standIn(context, subject);
+    return "busy";
+  }
 
   let dueAtMs: number | undefined;
   try {
@@ -71,15 +76,14 @@ async function rounds(
 
     const { steps, incident } = await storeDecision(context, file, now, snapshot, decision);
     const stopping = context.signal?.aborted || clock.now() - tenure.startedAtMs > LOOK_MS;
+    const seen = { plan: first, incident, proceeded: true };
+    if (steps.length === 0 || now.defer || stopping) return seen;
     // A machine can be the subject under two names, such as its node's and its own.
-    const machine = snapshot.machines.length === 1 ? `instance/${snapshot.machines[0]?.id}` : subject;
-    if (steps.length === 0 || now.defer || stopping || !(await tenure.lock(machine)))
-      return { plan: first, incident, proceeded: true };
+    const locked = await tenure.lock(snapshot.machines.length === 1 ? `instance/${snapshot.machines[0]?.id}` : subject);
     const tried = file.attempts().length;
-    await apply(steps, { ...context, snapshot, deadlineAtMs: tenure.startedAtMs + LAST_WRITE_MS }, file.journal);
-    const taken = file.attempts().slice(tried);
-    if (context.crowd.isLarge() && isHandedOver(decision.plan, taken))
-      return { plan: first, incident, proceeded: true };
+    const hands = { ...context, snapshot, deadlineAtMs: tenure.startedAtMs + LAST_WRITE_MS };
+    await apply(locked ? steps : urgentOf(decision.plan, snapshot), hands, file.journal);
+    if (!locked || (context.crowd.isLarge() && isHandedOver(decision.plan, file.attempts().slice(tried)))) return seen;
   }
 }
 

@@ -11,6 +11,8 @@ const CROWD_MS = 10_000;
 /** Silent machines that wait for a person share this rate, up to a point: a watch or a sweep finds what changes. */
 const SILENT_EVERY_MS = 15_000;
 const LONGEST_MS = 300_000;
+/** A subject that has been locked for this long is checked without its lock, and then this often. */
+export const STAND_IN_MS = 5_000;
 const HOUR_MS = 3_600_000;
 const RETRY_CODES = new Set(["retrying", "step-failing", "step-refused"]);
 
@@ -34,6 +36,19 @@ export function createCrowd(clock: Clock): Crowd {
     leave: (subject) => void joinedAtMs.delete(subject),
     pauseMs: () => Math.max(SOONEST_MS, size() * WATCHING_EVERY_MS),
     isLarge: () => size() * WATCHING_EVERY_MS > SOONEST_MS,
+  };
+}
+
+/** Says yes to each subject at most once in `everyMs`. */
+export type Throttle = (subject: string) => boolean;
+
+export function createThrottle(clock: Clock, everyMs: number): Throttle {
+  const passedAtMs = new Map<string, number>();
+  return (subject) => {
+    for (const [each, atMs] of passedAtMs) if (clock.now() - atMs >= everyMs) passedAtMs.delete(each);
+    if (passedAtMs.has(subject)) return false;
+    passedAtMs.set(subject, clock.now());
+    return true;
   };
 }
 

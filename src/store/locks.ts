@@ -16,3 +16,9 @@ export async function takeLock(store: Store, key: string, holder: string, clock:
   const release = async (): Promise<void> => void (await store.locks.delete(key, version).catch(() => false));
   return { release };
 }
+
+/** Zero if there is none. */
+export async function lockAgeMs(store: Store, key: string, clock: Clock): Promise<number> {
+  const lock = await store.locks.read(key);
+  return lock ? clock.now() - (lock.expiresAtMs - LOCK_MS) : 0;
+}

@@ -305,7 +305,7 @@ export function createFaults(stage: Stage, random: Random, calmAtMs: number) {
       pausedUntilMs = untilMs;
       // A hook that is first looked at during a pause is left to its own timeout.
       for (const [id, atMs] of ledger.hooks)
-        if (Math.max(atMs, ledger.troubledUntilMs) + 10_000 > time.now()) ledger.hooks.delete(id);
+        if (Math.max(atMs, ledger.hinderedUntilMs()) + 10_000 > time.now()) ledger.hooks.delete(id);
       call(async (operator) => {
         await operator.pause({ by: "ops", forMs });
         ledger.pause = { fromMs: time.now(), untilMs };

@@ -1,5 +1,5 @@
 // Faults that take time and several looks to show, each as the shortest story that does.
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { WHOLE_CLUSTER } from "../../src/model/hint.ts";
 import { addHost } from "./model/kubelet.ts";
 import { addApp } from "./model/workloads.ts";
@@ -855,4 +855,72 @@ test("a fenced machine whose Node is gone is started, though the credentials los
   stage.links.cloud.credentials = "right";
   await stage.advance(120_000);
   expect(machine.power).toBe("running");
+});
+
+const isTainted = (stage: Stage): boolean => "unmoor/taint" in (stage.model.api.node.get("n0")?.annotations ?? {});
+
+/** The process that has tainted n0 dies before it has deleted the pod, and leaves its locks behind. */
+async function crashAfterTaint(options: StageOptions, death: "powerOff" | "terminate" = "powerOff"): Promise<Stage> {
+  const stage = await createStage(options);
+  const { ledger } = stage;
+  stage[death]("n0");
+  ledger.onWrite = ({ verb }) => {
+    if (verb !== "patchNode") return;
+    ledger.onWrite = () => {};
+    const sender = stage.living().find(({ name }) => sent(stage, "patchNode")[0]?.includes(name));
+    stage.model.time.wake(1, () => sender?.crash());
+  };
+  await stage.advance(300_000, () => isTainted(stage) && ledger.lockedUntilMs > 0);
+  expect([isTainted(stage), sent(stage, "remove pod")]).toEqual([true, []]);
+  return stage;
+}
+
+test.for([1, 3])(
+  "the lock of a crashed process keeps no taint on a restarted machine (%d processes)",
+  async (count) => {
+    const stage = await crashAfterTaint({ cloud: "openstack", responders: count });
+    await stage.advance(30_000);
+    stage.start("n0");
+    await stage.advance(15_000, () => !isTainted(stage));
+    expect(isTainted(stage), stage.timeline().join("\n")).toBe(false);
+    expect(stage.now()).toBeLessThan(stage.ledger.lockedUntilMs);
+
+    await stage.advance(60_000, () => stage.runningOn("db").length > 0);
+    stage.forceDeletePods("n0");
+    await expectSettled(stage);
+    expect(Object.keys(stage.ledger.counts).filter((each) => /^(race|others)/.test(each))).toEqual([]);
+    const [incident] = await stage.answer(stage.operator().incidents({}));
+    expect(incident?.steps.map(({ step }) => step.action).slice(0, 2)).toEqual(["taint", "unmark"]);
+  },
+);
+
+test.for(["powerOff", "terminate"] as const)("nor on a Node that an heir has taken up (after %s)", async (death) => {
+  const stage = await crashAfterTaint({ cloud: "hetzner", responders: 3 }, death);
+  stage.inherit("n0", 2_000);
+  await stage.advance(20_000, () => !isTainted(stage));
+  expect(isTainted(stage), stage.timeline().join("\n")).toBe(false);
+  await expectSettled(stage);
+});
+
+test("nor does its lock on the machine, which it took later than that on the node", async () => {
+  const stage = await crashAfterTaint({ cloud: "openstack", responders: 2 });
+  expect(await stage.rows.delete("sim/locks", "node/n0")).toBe(true);
+  // Only the taint is urgent, so a dead machine's pod waits for the lock.
+  await stage.advance(20_000);
+  expect(sent(stage, "remove pod")).toEqual([]);
+  stage.start("n0");
+  await stage.advance(15_000, () => !isTainted(stage));
+  expect(isTainted(stage), stage.timeline().join("\n")).toBe(false);
+  await expectSettled(stage);
+});
+
+test("under a crashed process's lock, a dead machine is read every 5 s at most, and nothing is written", async () => {
+  const stage = await crashAfterTaint({ cloud: "openstack" });
+  const writes = sent(stage, "").length;
+  const reads = vi.spyOn(stage.witness, "sawMachine");
+  await stage.advance(55_000);
+  expect(reads.mock.calls.length).toBeGreaterThan(0);
+  expect(reads.mock.calls.length).toBeLessThanOrEqual(11);
+  expect(sent(stage, "").length).toBe(writes);
+  await expectSettled(stage);
 });

@@ -107,7 +107,8 @@ export async function createStage(options: StageOptions = {}) {
     onCrash() {
       const downMs = deployment.random.scale(500, 30_000);
       ledger.count("fault: crash");
-      ledger.troubledUntilMs = Math.max(ledger.troubledUntilMs, time.now() + LOCK_MS);
+      ledger.troubledUntilMs = Math.max(ledger.troubledUntilMs, time.now() + downMs);
+      ledger.lockedUntilMs = time.now() + LOCK_MS;
       time.wake(downMs, start);
     },
   };
@@ -175,6 +176,8 @@ export async function createStage(options: StageOptions = {}) {
     ledger,
     links,
     policy,
+    rows,
+    witness: deployment.witness,
     /** Each hold and ending that has come up. */
     seen,
     living,
@@ -254,6 +257,9 @@ export async function createStage(options: StageOptions = {}) {
     forceDeletePods(name: string): void {
       note("person", `force-deletes the pods on ${name}`);
       meddle(name);
+      const { id, machine } = host(name);
+      if (api.node.get(name)?.annotations["unmoor/taint"])
+        for (const disk of machine.mounts) ledger.forcedUnderTaint.add(`${disk} ${id}`);
       for (const pod of api.podsOn(name)) if (!pod.bound) api.remove("pod", pod, { forced: true });
     },
 

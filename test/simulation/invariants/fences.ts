@@ -74,7 +74,7 @@ export function judgeFences(ledger: Ledger) {
 
   time.every(2_500, 0, () => {
     if (!isMassSilence()) calmAtMs = time.now();
-    else if (time.now() - calmAtMs > policy.watchEveryMs + PROOF_MS && ledger.troubledUntilMs < calmAtMs)
+    else if (time.now() - calmAtMs > policy.watchEveryMs + PROOF_MS && ledger.hinderedUntilMs() < calmAtMs)
       massAtMs = time.now();
     for (const host of model.hosts) {
       if (host.machine.power !== "running" || !isLate(host.name, -PROOF_MS)) continue;
@@ -92,7 +92,7 @@ export function judgeFences(ledger: Ledger) {
     const silentMs = nowMs - heardAtMs;
     // A crash or a failed store can lose what one look has seen.
     const remembered = (atMs: number): boolean =>
-      ledger.troubledUntilMs < atMs && nowMs - atMs < policy.silentForMs - PROOF_MS;
+      ledger.hinderedUntilMs() < atMs && nowMs - atMs < policy.silentForMs - PROOF_MS;
     const others = [...api.node.values()].filter(({ name }) => name !== host.name);
     const peers = others.filter(({ controlPlane }) => controlPlane);
     // The cap is on reservations. A person's fence is over the cap anyway, and can overtake one that was reserved first.

@@ -39,6 +39,10 @@ export function createLedger(model: Model, mode: Mode, policy: Policy) {
     meddledAtMs: new Map<string, number>(),
     /** The last moment at which a fault may have kept unmoor from seeing, remembering or acting. */
     troubledUntilMs: 0,
+    /** When the last lock that a crash may have left expires. */
+    lockedUntilMs: 0,
+    /** Mounts, as "disk machine", whose pod a person has force-deleted while the Node had our taint. */
+    forcedUnderTaint: new Set<string>(),
     /** Sent, and yet to land. */
     inFlight: new Set<Write>(),
     /** Our power-offs, one for each silence. */
@@ -58,6 +62,7 @@ export function createLedger(model: Model, mode: Mode, policy: Policy) {
       violations.push({ rule, message, atMs: time.now() });
       model.note("VIOLATION", `${rule}: ${message}`);
     },
+    hinderedUntilMs: (): number => Math.max(ledger.troubledUntilMs, ledger.lockedUntilMs),
     host: (id: string): Host => hosts.find((host) => host.id === id) as Host,
     isOrdered: (host: Host | undefined, ...kinds: Order["kind"][]): boolean =>
       orders.some((order) => kinds.includes(order.kind) && order.hosts.some(({ name }) => name === host?.name)),

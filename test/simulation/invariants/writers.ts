@@ -1,22 +1,40 @@
 // What all the rules are for: no volume leaves a machine that can write to it, and none has two writers.
 import { canWrite } from "../../lab/world.ts";
-import { SHORTEST_BOOT_MS } from "../bounds.ts";
+import { PROOF_MS, SHORTEST_BOOT_MS } from "../bounds.ts";
+import { type Host, hostNamed } from "../model/kubelet.ts";
 import type { Ledger } from "./ledger.ts";
 
 export function watchWriters(ledger: Ledger): void {
-  const { model, require } = ledger;
+  const { model, policy, require } = ledger;
   const { world, api, time } = model;
   /** Kubernetes pulls a mounted disk by itself after 6 minutes, or on a person's taint. That is not unmoor's doing. */
   const pulledByOthers = new Set<string>();
+
+  /** Rule 1. After a fault the time starts afresh, with one watch more to find the work. A lock is no excuse. */
+  function expectUntainted(host: Host, withinMs: number): void {
+    const sinceMs = time.now();
+    const check = (): void => {
+      const { troubledUntilMs, turnedAtMs } = ledger;
+      if (!api.node.get(host.name)?.annotations["unmoor/taint"] || (turnedAtMs.get(host.id) ?? 0) > sinceMs) return;
+      const leftMs =
+        Math.max(sinceMs + withinMs, troubledUntilMs + policy.watchEveryMs + SHORTEST_BOOT_MS) - time.now();
+      if (leftMs > 0) time.after(leftMs, check);
+      require(leftMs > 0, "taint-kept", `${host.id} can write, and ${host.name} still has our taint`);
+    };
+    time.after(withinMs, check);
+  }
 
   world.subscribe((event) => {
     if (event.type === "requested" && event.kind === "detach") {
       const { by, diskId = "", machineId = "" } = event;
       const machine = world.machine(machineId);
-      const ours = by === "api" || (by === "driver" && model.driver.blamed.has(diskId));
+      const blamed = by === "driver" && model.driver.blamed.has(diskId);
+      const raced = blamed && ledger.forcedUnderTaint.has(`${diskId} ${machineId}`);
+      const ours = by === "api" || (blamed && !raced);
       const writing = canWrite(machine) && machine.mounts.has(diskId);
       if (!ours && (writing || canWrite(machine))) pulledByOthers.add(`${diskId} ${machineId}`);
-      if (writing && !ours) ledger.count("others: a mounted disk was pulled without unmoor");
+      if (writing && raced) ledger.count("race: a person force-deleted a pod before the taint was lifted");
+      else if (writing && !ours) ledger.count("others: a mounted disk was pulled without unmoor");
       require(!writing || !ours, "volume-pulled", `${diskId} was taken from ${machineId}, which has it mounted`);
     }
     if (event.type === "mounted") {
@@ -26,17 +44,14 @@ export function watchWriters(ledger: Ledger): void {
         pulledByOthers.has(
           `${diskId} ${rival.id}`,
         ), "two-writers", `${diskId} is mounted on ${rival?.id} and ${machineId}`);
+      ledger.forcedUnderTaint.delete(`${diskId} ${machineId}`);
+      // An heir needs no start that unmoor could see: the first sign of it is its Lease.
+      const host = ledger.host(machineId);
+      if (api.node.get(host.name)?.annotations["unmoor/taint"]) expectUntainted(host, policy.watchEveryMs + PROOF_MS);
     }
-    // Rule 1: if the machine leaves `off`, the taint is lifted at once.
     if (event.type === "power" && event.from === "off" && event.to === "starting") {
-      const { id, name, machine } = ledger.host(event.machineId);
-      time.after(SHORTEST_BOOT_MS, () => {
-        const tainted = api.node.get(name)?.annotations["unmoor/taint"] === id;
-        const hindered = ledger.troubledUntilMs > event.atMs || ledger.turnedAtMs.get(id) !== event.atMs;
-        require(!tainted ||
-          hindered ||
-          !canWrite(machine), "taint-kept", `${name} was started 15 s ago, and still has our taint`);
-      });
+      const host = ledger.host(event.machineId);
+      if (hostNamed(model, host.name) === host) expectUntainted(host, SHORTEST_BOOT_MS);
     }
   });
 }
