@@ -2,6 +2,7 @@
 import { type Pod, pathOf } from "../model/records.ts";
 import { isKeptAway, uses } from "../model/snapshot.ts";
 import { titleOf } from "../plan/load.ts";
+import { exclusionOf } from "../plan/refusals.ts";
 import { sentence } from "../plan/words.ts";
 import { type Facts, isDown, isStranded, isWell, podsOf } from "./facts.ts";
 import type { Diagnosis } from "./planned.ts";
@@ -38,11 +39,10 @@ function unreachable({ seen }: Facts): Diagnosis | undefined {
 function keptAway(facts: Facts): Diagnosis | undefined {
   const { seen, policy, ties } = facts;
   if (!seen || !isDown(seen.snapshot)) return undefined;
-  const { subject } = seen.snapshot;
   const summary = "The node is down, and unmoor has been told to keep away.";
   if (isKeptAway(seen.snapshot, policy)) {
-    const blocker = `${subject} is marked unmoor/ignore, or is outside policy.nodeSelector.`;
-    return notOurs(summary, blocker, "Remove the mark, or widen the selector.");
+    const { reason, next } = exclusionOf(seen.snapshot);
+    return notOurs(summary, reason, next);
   }
   const [pod, tie] = [podsOf(facts).find(({ ignored }) => ignored), ties.find(({ ignored }) => ignored)];
   const marked = pod ? `Pod ${pathOf(pod)}` : tie && `Claim ${titleOf(tie)}`;

@@ -15,6 +15,8 @@ export const Memory = z.object({
   unfound: z.object({ machine: z.string(), atMs: z.number(), heard: z.boolean() }).optional(),
   /** It was ignored, or outside the `nodeSelector`. */
   excluded: z.boolean(),
+  /** If so, the machines that had its name before. What they still hold is kept away from too. */
+  former: z.array(z.string()).optional(),
   /** The PersistentVolumes attached or pinned to it. */
   volumes: z.array(
     z.object({ name: z.string(), key: z.string().optional(), disk: CloudRef.optional(), ignored: z.boolean() }),
@@ -24,3 +26,13 @@ export type Memory = z.infer<typeof Memory>;
 
 export const isExcluded = (node: Node, { nodeSelector }: Policy): boolean =>
   node.ignored || Object.entries(nodeSelector).some(([label, value]) => node.labels[label] !== value);
+
+const MOST_FORMER = 10;
+
+/** Rule 11: a mark on a Node goes on covering the machines that the Node has passed from. */
+export function withFormer(memory: Memory, before: Memory | undefined): Memory {
+  if (!memory.excluded || !before) return memory;
+  const ids = new Set([...(before.former ?? []), ...(before.machine ? [before.machine.id] : [])]);
+  const former = [...ids].filter((id) => id !== memory.machine?.id).slice(-MOST_FORMER);
+  return former.length > 0 ? { ...memory, former } : memory;
+}

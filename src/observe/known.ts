@@ -15,7 +15,9 @@ export function combine({ known, freed }: Notes, swept: Memory | undefined): Mem
   for (const name of freed) volumes.delete(name);
   const machine = base?.machine ?? swept?.machine;
   const hardware = swept?.hardware ?? base?.hardware;
-  return base && { ...base, machine, hardware, unfound: swept?.unfound, volumes: [...volumes.values()] };
+  // Only the sweep knows which Node a machine without one has had.
+  const excluded = (swept && !swept.node ? swept : base)?.excluded ?? false;
+  return base && { ...base, machine, hardware, excluded, unfound: swept?.unfound, volumes: [...volumes.values()] };
 }
 
 /** What this snapshot adds to what was remembered. */

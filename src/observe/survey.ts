@@ -1,7 +1,7 @@
 // The sweep's wide, shallow read: what to remember about every node, and which deserve a look.
 import { type CloudRef, type Disk, isDown, type Machine } from "../model/machine.ts";
 import { isMarked, isPlaceholder, realNode } from "../model/marks.ts";
-import { isExcluded, type Memory } from "../model/memory.ts";
+import { isExcluded, type Memory, withFormer } from "../model/memory.ts";
 import type { Hold } from "../model/plan.ts";
 import { LEASE_LATE_MS, type Policy } from "../model/policy.ts";
 import { hostnameOf, type Node, type Volume } from "../model/records.ts";
@@ -94,9 +94,18 @@ export async function survey(senses: Senses, past: Past): Promise<Survey> {
       suspects.push(subject);
     const before = past.memories.get(subject);
     const unfound = unfoundOf(ref && seeing.has(ref.provider) ? machine : undefined, household, before, answeredAtMs);
-    memories.set(subject, memoryOf(subject, household, { machine: ref, unfound }, before, census, policy));
+    const memory = memoryOf(subject, household, { machine: ref, unfound }, before, census, policy);
+    memories.set(subject, withFormer(memory, before));
   }
+  coverFormer(memories);
   return { memories, suspects: suspects.sort(), news, nodes: census.nodes, volumes: census.volumes.length, holds };
+}
+
+/** A machine with no node is excluded for just as long as the Node that it had is. */
+function coverFormer(memories: Map<string, Memory>): void {
+  const covered = new Set([...memories.values()].flatMap(({ former = [] }) => former.map((id) => `instance/${id}`)));
+  for (const [subject, memory] of memories)
+    if (!memory.node) memories.set(subject, { ...memory, excluded: covered.has(subject) });
 }
 
 /** The CSINode first: it follows a new machine that has taken over a Node, and providerID cannot. */

@@ -1,4 +1,6 @@
 // Answers for a person whose order comes to nothing.
+import type { Hold } from "../model/plan.ts";
+import type { Snapshot } from "../model/snapshot.ts";
 import { sparesAny } from "./discard.ts";
 import { ask, type Rule } from "./situation.ts";
 
@@ -16,6 +18,11 @@ export const refusal: Rule = ({ snapshot, verdict, machine, load, asked }) => {
 
 export const excluded: Rule = ({ snapshot, asked }) => {
   if (asked !== "release" && asked !== "drain") return {};
-  const reason = `${snapshot.subject} is marked unmoor/ignore, or is outside policy.nodeSelector.`;
-  return { holds: [ask("ignored", reason, "Remove the mark, or widen the selector.")] };
+  return { holds: [exclusionOf(snapshot)] };
 };
+
+export function exclusionOf({ subject, nodeName }: Snapshot): Hold {
+  const marked = nodeName ? subject : `The Node that ${subject} had`;
+  const next = `Remove the mark, or widen the selector${nodeName ? "" : ", and run `unmoor sweep`"}.`;
+  return ask("ignored", `${marked} is marked unmoor/ignore, or is outside policy.nodeSelector.`, next);
+}

@@ -1,5 +1,5 @@
 // The cheap timer: read the Leases, look at the nodes that have fallen late, and pick up whatever work is due.
-import { isExcluded, type Memory } from "../model/memory.ts";
+import { isExcluded, type Memory, withFormer } from "../model/memory.ts";
 import { LEASE_LATE_MS } from "../model/policy.ts";
 import { hostnameOf } from "../model/records.ts";
 import type { Job } from "../model/runtime.ts";
@@ -87,7 +87,7 @@ export function createWatch(context: Context): Watch {
             volumes: memory?.volumes ?? [],
           };
           await store.aliases.put(`instance/${machine.id}`, [`node/${name}`]);
-          await store.memories.put(`node/${name}`, fresh);
+          await store.memories.put(`node/${name}`, withFormer(fresh, memory));
         }
         known.add(name);
       }),

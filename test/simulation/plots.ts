@@ -211,6 +211,28 @@ export const PLOTS = {
     db(),
     { each: { bootMs: 50_000 }, durationsMs: { start: 300, detach: 8_000 } },
   ),
+  "a crash": plot(
+    90,
+    [
+      [0, "power off"],
+      [12, "crash set"],
+      [22, "crash set"],
+      [35, "restart"],
+    ],
+    db(),
+  ),
+  "an ignored heir": plot(
+    130,
+    [
+      [0, "power off"],
+      [1, "name inherited"],
+      [35, "foreign cordon"],
+      [36, "pods force-deleted"],
+    ],
+    AWS,
+    db(),
+    { each: { identity: "k3s", ignored: true } },
+  ),
 } satisfies Record<string, Plot>;
 
 export type PlotName = keyof typeof PLOTS;

@@ -1,6 +1,7 @@
 // Faults that take time and several looks to show, each as the shortest story that does.
 import { expect, test, vi } from "vitest";
 import { WHOLE_CLUSTER } from "../../src/model/hint.ts";
+import type { Node } from "./model/api.ts";
 import { addHost } from "./model/kubelet.ts";
 import { addApp } from "./model/workloads.ts";
 import { describeMachine } from "./ports/cloud.ts";
@@ -923,4 +924,33 @@ test("under a crashed process's lock, a dead machine is read every 5 s at most, 
   expect(reads.mock.calls.length).toBeLessThanOrEqual(11);
   expect(sent(stage, "").length).toBe(writes);
   await expectSettled(stage);
+});
+
+/** The disk stays on the stopped machine, since the driver aims its detach at the heir. */
+async function inheritIgnored(afresh: boolean): Promise<Stage> {
+  const stage = await createStage({ cloud: "aws", nodes: [{ name: "n0", identity: "k3s", ignored: true }, "n1"] });
+  stage.powerOff("n0");
+  if (afresh) stage.deleteNode("n0");
+  stage.inherit("n0", 1_000);
+  await stage.advance(10_000);
+  stage.cordon("n0");
+  stage.forceDeletePods("n0");
+  await stage.advance(600_000);
+  return stage;
+}
+
+test.for([false, true])("an ignored Node covers the machine that it has passed from (new Node: %s)", async (afresh) => {
+  const stage = await inheritIgnored(afresh);
+  const { api, hosts } = stage.model;
+  expect(sent(stage, ""), stage.timeline().join("\n")).toEqual([]);
+  expect(stage.runningOn("db")).toEqual([]);
+  const { plan } = await stage.answer(stage.operator().release({ target: `instance/${hosts[0]?.id}`, by: "ops" }));
+  expect(plan.holds).toMatchObject([{ code: "ignored", reason: expect.stringContaining("The Node that instance/") }]);
+
+  for (const host of hosts) Object.assign(host, { ignored: false });
+  api.update("node", api.node.get("n0") as Node, { ignored: false });
+  await expectSettled(stage);
+  // The attacher has backed off to 5 minutes by now.
+  await stage.advance(300_000, () => stage.runningOn("db").length > 0);
+  expect(stage.runningOn("db")).toEqual(["n1"]);
 });

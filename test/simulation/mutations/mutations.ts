@@ -38,6 +38,11 @@ export const MUTATIONS: readonly Mutation[] = [
     "return !unread || heard ||",
     "return heard && heartbeat ||",
   ]),
+  breaks("1", "a crash", "The taint waits for the lock of a process that has crashed", [
+    "responder/look.ts",
+    "await standIn(context, subject);",
+    "",
+  ]),
   breaks("2", "wrong credentials", '"Not found" needs no witness', [
     "plan/verdict.ts",
     "if (!snapshot.witness) {",
@@ -216,6 +221,11 @@ export const MUTATIONS: readonly Mutation[] = [
     "observe/records.ts",
     "claim?.ignored || namespace?.ignored",
     "namespace?.ignored",
+  ]),
+  breaks("11", "an ignored heir", "An ignored Node does not cover the machine that it has passed from", [
+    "observe/survey.ts",
+    "excluded: covered.has(subject)",
+    "excluded: false",
   ]),
   breaks("mode", "observe mode", "Observe mode acts", [
     "responder/decision.ts",
