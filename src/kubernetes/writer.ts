@@ -70,9 +70,10 @@ export function createWriter(transport: Transport, clock: Clock): Writer {
     remove: (kind, object) =>
       write({ verb: "delete", resource: RESOURCES[kind].plural, name: object.name }, () => [
         objectPath(kind, object.name, object.namespace),
-        (kind === "pod"
-          ? { gracePeriodSeconds: 0, preconditions: { uid: precondition(object.uid) } }
-          : { preconditions: sameVersion(object) }) satisfies V1DeleteOptions,
+        {
+          ...(kind === "pod" && { gracePeriodSeconds: 0 }),
+          preconditions: sameVersion(object),
+        } satisfies V1DeleteOptions,
       ]),
 
     evict: ({ name, namespace, uid }) =>

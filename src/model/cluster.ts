@@ -80,7 +80,10 @@ export interface Cluster {
   setFinalizers(kind: DeletableKind, object: ObjectRef, finalizers: string[]): Promise<Outcome>;
   /** An unschedulable Node with these labels and nothing else. `stale` if the name is taken. */
   createNode(name: string, labels: Record<string, string>): Promise<Outcome>;
-  /** Precondition: UID for a pod, which goes with no grace period; UID and resourceVersion for the rest. */
+  /**
+   * A pod goes with no grace period. Preconditions: UID and resourceVersion, since a pod keeps its UID when its machine
+   * is started again, and a call that lands late must not hit it then.
+   */
   remove(kind: DeletableKind, object: ObjectRef): Promise<Outcome>;
   /** Through the Eviction API. Precondition: UID. A disruption budget's "no" is `retry`, and names the budget. */
   evict(pod: ObjectRef): Promise<Outcome>;

@@ -221,11 +221,14 @@ describe.concurrent("on a real control plane", () => {
     expect((await cluster.get("attachment", va))?.uid).not.toBe(attachment.uid);
   });
 
-  test("evicts and force-deletes a pod by its UID, and dates the deletion from its start", async () => {
+  test("evicts a pod by its UID, force-deletes it only as it was read, and dates the deletion from its start", async () => {
     const pod = await podOn("n1", "leaving", { finalizers: ["a.b/keep"] }, { terminationGracePeriodSeconds: 600 });
     await plane.admin.patch("Pod", "default/leaving", { status: { phase: "Running" } }, "status");
     expect((await cluster.evict({ ...pod, uid: "another" })).result).toBe("stale");
-    expect((await cluster.remove("pod", { ...pod, uid: "another" })).result).toBe("stale");
+    const running = await read("pod", "leaving", namespace);
+    expect((await cluster.remove("pod", { ...running, uid: "another" })).result).toBe("stale");
+    expect((await cluster.remove("pod", pod)).result).toBe("stale");
+    expect(await read("pod", "leaving", namespace)).toEqual(running);
     const beforeMs = Date.now();
     expect(await cluster.evict(pod)).toEqual({ result: "done" });
     const evicted = await read("pod", "leaving", namespace);
@@ -233,12 +236,19 @@ describe.concurrent("on a real control plane", () => {
     expect(evicted.deletedAtMs).toBeGreaterThanOrEqual(beforeMs);
     expect(evicted.deletedAtMs).toBeLessThanOrEqual(Date.now() + 1_000);
 
-    expect(await cluster.remove("pod", pod)).toEqual({ result: "done" });
+    expect(await cluster.remove("pod", evicted)).toEqual({ result: "done" });
     const forced = await read("pod", "leaving", namespace);
     expect(forced).toMatchObject({ forced: true, deletedAtMs: evicted.deletedAtMs });
     expect(await cluster.setFinalizers("pod", forced, [])).toEqual({ result: "done" });
     expect(await cluster.get("pod", "leaving", namespace)).toBeUndefined();
     expect([(await cluster.remove("pod", pod)).result, (await cluster.evict(pod)).result]).toEqual(["stale", "stale"]);
+  });
+
+  test("force-deletes a running pod in one call, though the API server changes its version on the way", async () => {
+    await podOn("n1", "forced");
+    await plane.admin.patch("Pod", "default/forced", { status: { phase: "Running" } }, "status");
+    expect(await cluster.remove("pod", await read("pod", "forced", namespace))).toEqual({ result: "done" });
+    expect(await cluster.get("pod", "forced", namespace)).toBeUndefined();
   });
 
   test("names the disruption budget that holds a pod", async () => {

@@ -954,3 +954,27 @@ test.for([false, true])("an ignored Node covers the machine that it has passed f
   await stage.advance(300_000, () => stage.runningOn("db").length > 0);
   expect(stage.runningOn("db")).toEqual(["n1"]);
 });
+
+test("a forced deletion that lands late spares a pod that runs again", async () => {
+  let spared = 0;
+  for (let seed = 0; seed < 12; seed++) {
+    const stage = await createStage({ seed, cloud: "openstack", durationsMs: { start: 300 } });
+    const { links, ledger } = stage;
+    stage.powerOff("n0");
+    await untilSent(stage, "patchNode");
+    links.api.lostWrites = 1;
+    await untilSent(stage, "remove pod");
+    // The machine is started, and unmoor is kept from lifting its taint.
+    links.api.down = true;
+    ledger.troubledUntilMs = stage.now() + 120_000;
+    stage.start("n0");
+    await stage.advance(45_000);
+    const [landedAt, ranAt] = ["remove pod db-0 lands", "db-0 runs on n0"].map((what) =>
+      stage.timeline().findLastIndex((line) => line.includes(what)),
+    );
+    if (landedAt > ranAt && stage.runningOn("db")[0] === "n0") spared++;
+    Object.assign(links.api, { down: false, lostWrites: 0 });
+    await expectSettled(stage);
+  }
+  expect(spared).toBeGreaterThan(0);
+});

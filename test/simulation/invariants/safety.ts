@@ -234,7 +234,7 @@ export function judgeSafety(ledger: Ledger): Witness {
     const kind = "kind" in write ? write.kind : write.verb === "evict" ? "pod" : "node";
     const found = api.tables[kind].get(pathOf(write.object));
     // A write whose precondition has failed already can do nothing.
-    const byUid = kind === "pod" && write.verb !== "setFinalizers";
+    const byUid = write.verb === "evict";
     if (found?.uid !== write.object.uid || (!byUid && found.resourceVersion !== write.object.resourceVersion)) return;
 
     if (write.verb === "patchNode") judgePatch(found as Node, write);

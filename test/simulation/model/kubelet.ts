@@ -151,6 +151,8 @@ export function kubelets(model: Model): () => void {
         api.attachment.get(attachmentName(node.name, key))?.attached === true &&
         world.holder(diskId, host.id)?.state === "attached");
     if (volumes.length < pod.claims.length || !volumes.every(isThere)) return;
+    // A pod that ran before the machine stopped is reported afresh before it gets its volumes.
+    if (pod.containers === "running") api.update("pod", pod, { containers: "waiting", readyAtMs: undefined });
     for (const { diskId } of volumes) if (diskId) world.mount(diskId, host.id);
     host.containers.set(pod.uid, { volumes, startedAtMs: time.now() });
     model.note("kubelet", `${pod.name} runs on ${host.name}`);

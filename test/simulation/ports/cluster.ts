@@ -34,14 +34,14 @@ export function clusterPort(model: Model, wire: Wire, link: Link): Cluster {
   const { api, time } = model;
   const read = <T>(serve: () => T): Promise<T> => wire.read(link, serve, unavailable);
 
-  /** A pod's removal has only its UID as a precondition. Every other write has the resourceVersion too. */
+  /** An eviction has only its UID as a precondition. Every other write has the resourceVersion too. */
   function change<K extends DeletableKind>(
     kind: K,
     write: Write & { object: ObjectRef },
     make: (current: Objects[K]) => unknown,
   ): Promise<Outcome> {
     const { uid, resourceVersion } = write.object;
-    const byUid = write.verb === "evict" || (write.verb === "remove" && kind === "pod");
+    const byUid = write.verb === "evict";
     return wire.write(link, write, () => {
       const current = api.tables[kind].get(pathOf(write.object));
       if (current?.uid !== uid || (!byUid && current.resourceVersion !== resourceVersion)) return STALE;
