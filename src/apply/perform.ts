@@ -7,6 +7,7 @@ import type { ObjectRef } from "../model/records.ts";
 import { detach, powerOff } from "./cloud-steps.ts";
 import { type Hands, stale } from "./hands.ts";
 import { placeholder, removePlaceholder, withoutMarks } from "./node-steps.ts";
+import { removePod } from "./pod-steps.ts";
 import type { Guard } from "./proof.ts";
 
 /** Rejects only if a read fails before the write is sent. */
@@ -51,7 +52,9 @@ export function perform(step: Step, hands: Hands, guard: Guard): Promise<Outcome
     case "evict":
       return guarded(() => cluster.evict(step.object));
     case "delete":
-      return guarded(() => cluster.remove(step.kind, step.object));
+      return step.kind === "pod"
+        ? removePod(step, hands, guard)
+        : guarded(() => cluster.remove(step.kind, step.object));
     case "discard":
       return discard(step, hands, guard);
     case "liftFinalizers":

@@ -978,3 +978,40 @@ test("a forced deletion that lands late spares a pod that runs again", async () 
   }
   expect(spared).toBeGreaterThan(0);
 });
+
+test.for([
+  [200, 100],
+  [700, 400],
+  [1_000, 400],
+])("a pod that is edited every %d ms is deleted at once (the cloud takes %d ms)", async ([everyMs, latencyMs]) => {
+  const stage = await createStage({ cloud: "openstack" });
+  const { api, time } = stage.model;
+  stage.links.cloud.latencyMs = latencyMs;
+  time.every(everyMs, 37, () => {
+    for (const pod of api.podsOn("n0")) api.update("pod", pod, {});
+  });
+  stage.powerOff("n0");
+  await stage.advance(100_000, () => isTainted(stage));
+  await stage.advance(5_000);
+  expect(stage.runningOn("db"), stage.timeline().join("\n")).toEqual(["n1"]);
+  await expectSettled(stage);
+});
+
+test.for([
+  [{}, ["done"]],
+  [{ containers: "waiting" }, ["stale", "done"]],
+  [{ ignored: true }, ["stale"]],
+] as const)("a deletion that is overtaken by %j ends as %j", async ([edit, results]) => {
+  const stage = await createStage({ cloud: "openstack" });
+  const { ledger, model } = stage;
+  ledger.onWrite = ({ verb }) => {
+    if (verb !== "remove") return;
+    ledger.onWrite = () => {};
+    for (const pod of model.api.podsOn("n0")) model.api.update("pod", pod, edit);
+  };
+  stage.powerOff("n0");
+  await untilSent(stage, "remove pod");
+  await stage.advance(5_000);
+  const [incident] = await stage.answer(stage.operator().incidents({}));
+  expect(incident?.steps.filter(({ step }) => step.action === "delete").map(({ result }) => result)).toEqual(results);
+});
