@@ -35,12 +35,14 @@ export type Occasion = Readonly<{
   defer?: boolean;
 }>;
 
+export type Assessment = Readonly<{ snapshot: Snapshot; decision: Decision }>;
+
 export async function assess(
   context: Context,
   subject: string,
   { memories, amend, consider, asked }: Omit<Occasion, "trigger">,
   file: Casefile,
-): Promise<{ snapshot: Snapshot; decision: Decision }> {
+): Promise<Assessment> {
   const { store, policy, clock } = context;
   const before = amend?.(file.current().notes) ?? file.current().notes;
   const memory = memories?.get(subject) ?? (await store.memories.read(subject));

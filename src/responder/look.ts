@@ -2,14 +2,13 @@
 import { apply } from "../apply/apply.ts";
 import type { Attempt, IncidentView } from "../model/incident.ts";
 import { isDead, type Plan } from "../model/plan.ts";
-import { urgentOf } from "../plan/undo.ts";
 import { type Lock, takeLock } from "../store/locks.ts";
 import type { Case } from "../store/store.ts";
 import { assess, type Occasion } from "./assess.ts";
 import { type Casefile, openCasefile } from "./casefile.ts";
 import type { Context } from "./context.ts";
 import { storeDecision } from "./decision.ts";
-import { standIn } from "./stand-in.ts";
+import { liftUrgently, standIn } from "./stand-in.ts";
 
 /** The first plan, and the incident as the look left it. */
 export type Seen = Readonly<{ plan: Plan; incident?: IncidentView; proceeded: boolean }>;
@@ -79,11 +78,13 @@ async function rounds(
     const seen = { plan: first, incident, proceeded: true };
     if (steps.length === 0 || now.defer || stopping) return seen;
     // A machine can be the subject under two names, such as its node's and its own.
-    const locked = await tenure.lock(snapshot.machines.length === 1 ? `instance/${snapshot.machines[0]?.id}` : subject);
+    if (!(await tenure.lock(snapshot.machines.length === 1 ? `instance/${snapshot.machines[0]?.id}` : subject))) {
+      await liftUrgently(context, file, { snapshot, decision });
+      return seen;
+    }
     const tried = file.attempts().length;
-    const hands = { ...context, snapshot, deadlineAtMs: tenure.startedAtMs + LAST_WRITE_MS };
-    await apply(locked ? steps : urgentOf(decision.plan, snapshot), hands, file.journal);
-    if (!locked || (context.crowd.isLarge() && isHandedOver(decision.plan, file.attempts().slice(tried)))) return seen;
+    await apply(steps, { ...context, snapshot, deadlineAtMs: tenure.startedAtMs + LAST_WRITE_MS }, file.journal);
+    if (context.crowd.isLarge() && isHandedOver(decision.plan, file.attempts().slice(tried))) return seen;
   }
 }
 

@@ -5,10 +5,12 @@ import { TAINT_MARK } from "../model/marks.ts";
 import { nodeNameOf } from "../observe/senses.ts";
 import { urgentOf } from "../plan/undo.ts";
 import { lockAgeMs } from "../store/locks.ts";
-import { assess } from "./assess.ts";
-import { openCasefile } from "./casefile.ts";
+import { type Assessment, assess } from "./assess.ts";
+import { type Casefile, openCasefile } from "./casefile.ts";
 import type { Context } from "./context.ts";
 import { STAND_IN_MS } from "./pace.ts";
+
+const MOST_RACES = 4;
 
 /** For a subject that is locked. It may lift our taint and add that step to the incident, and writes nothing else. */
 export async function standIn(context: Context, subject: string): Promise<void> {
@@ -21,12 +23,21 @@ export async function standIn(context: Context, subject: string): Promise<void> 
     if (!node || !(TAINT_MARK in node.annotations)) return;
     const file = await openCasefile(context, subject);
     if (!file.current().incident) return;
-    const { snapshot, decision } = await assess(context, subject, {}, file);
-    // It has no lock to outlive: the Node's resourceVersion is its only guard, and the only one that it needs.
-    const hands = { ...context, snapshot, deadlineAtMs: Number.POSITIVE_INFINITY };
-    await apply(urgentOf(decision.plan, snapshot), hands, file.journal);
+    await liftUrgently(context, file, await assess(context, subject, {}, file));
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     context.log.warn("a locked node could not be checked", { cluster: context.name, subject, error: messageOf(error) });
+  }
+}
+
+/** A Node is edited most while a kubelet registers, which is when this is urgent, so a lost race is run again. */
+export async function liftUrgently(context: Context, file: Casefile, first: Assessment): Promise<void> {
+  for (let race = 0, { snapshot, decision } = first; ; race++) {
+    const tried = file.attempts().length;
+    // It has no lock to outlive: the Node's resourceVersion is its only guard, and the only one that it needs.
+    const hands = { ...context, snapshot, deadlineAtMs: Number.POSITIVE_INFINITY };
+    await apply(urgentOf(decision.plan, snapshot), hands, file.journal);
+    if (file.attempts()[tried]?.result !== "stale" || race === MOST_RACES) return;
+    ({ snapshot, decision } = await assess(context, snapshot.subject, {}, file));
   }
 }

@@ -915,6 +915,22 @@ test("nor does its lock on the machine, which it took later than that on the nod
   await expectSettled(stage);
 });
 
+test.for(["node", "machine"])("edits of the Node do not delay the lifting under a lock on the %s", async (locked) => {
+  const stage = await crashAfterTaint({ cloud: "openstack" });
+  const { api } = stage.model;
+  if (locked === "machine") await stage.rows.delete("sim/locks", "node/n0");
+  await stage.advance(30_000);
+  const sentAtMs: number[] = [];
+  stage.ledger.onWrite = ({ verb }) => {
+    if (verb === "patchNode" && sentAtMs.push(stage.now()) <= 3) api.update("node", api.node.get("n0") as Node, {});
+  };
+  stage.start("n0");
+  await stage.advance(15_000, () => !isTainted(stage));
+  expect([isTainted(stage), sentAtMs.length], stage.timeline().join("\n")).toEqual([false, 4]);
+  expect(sentAtMs[3] - sentAtMs[0]).toBeLessThan(1_000);
+  await expectSettled(stage);
+});
+
 test("under a crashed process's lock, a dead machine is read every 5 s at most, and nothing is written", async () => {
   const stage = await crashAfterTaint({ cloud: "openstack" });
   const writes = sent(stage, "").length;
