@@ -15,7 +15,7 @@ export const Memory = z.object({
   unfound: z.object({ machine: z.string(), atMs: z.number(), heard: z.boolean() }).optional(),
   /** It was ignored, or outside the `nodeSelector`. */
   excluded: z.boolean(),
-  /** If so, the machines that had its name before. What they still hold is kept away from too. */
+  /** The machines that had this Node before, or an excluded one of its name. They are excluded while it is. */
   former: z.array(z.string()).optional(),
   /** The PersistentVolumes attached or pinned to it. */
   volumes: z.array(
@@ -31,7 +31,7 @@ const MOST_FORMER = 10;
 
 /** Rule 11: a mark on a Node goes on covering the machines that the Node has passed from. */
 export function withFormer(memory: Memory, before: Memory | undefined): Memory {
-  if (!memory.excluded || !before) return memory;
+  if (!before || (before.uid !== memory.uid && !before.excluded)) return memory;
   const ids = new Set([...(before.former ?? []), ...(before.machine ? [before.machine.id] : [])]);
   const former = [...ids].filter((id) => id !== memory.machine?.id).slice(-MOST_FORMER);
   return former.length > 0 ? { ...memory, former } : memory;

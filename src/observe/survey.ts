@@ -103,7 +103,8 @@ export async function survey(senses: Senses, past: Past): Promise<Survey> {
 
 /** A machine with no node is excluded for just as long as the Node that it had is. */
 function coverFormer(memories: Map<string, Memory>): void {
-  const covered = new Set([...memories.values()].flatMap(({ former = [] }) => former.map((id) => `instance/${id}`)));
+  const marked = [...memories.values()].filter(({ excluded }) => excluded);
+  const covered = new Set(marked.flatMap(({ former = [] }) => former.map((id) => `instance/${id}`)));
   for (const [subject, memory] of memories)
     if (!memory.node) memories.set(subject, { ...memory, excluded: covered.has(subject) });
 }

@@ -971,6 +971,32 @@ test.for([false, true])("an ignored Node covers the machine that it has passed f
   expect(stage.runningOn("db")).toEqual(["n1"]);
 });
 
+test("so does a mark that is put on afterwards", async () => {
+  const stage = await createStage({ cloud: "aws", nodes: [{ name: "n0", identity: "k3s" }, "n1"] });
+  const { api } = stage.model;
+  await stage.answer(stage.operator().pause({ by: "ops", forMs: 300_000 }));
+  stage.powerOff("n0");
+  stage.inherit("n0", 1_000);
+  await stage.advance(150_000);
+  api.update("node", api.node.get("n0") as Node, { ignored: true });
+  stage.cordon("n0");
+  stage.forceDeletePods("n0");
+  await stage.advance(600_000);
+  expect(sent(stage, ""), stage.timeline().join("\n")).toEqual([]);
+});
+
+test("a new Node that is ignored does not cover the machine of an earlier one that was not", async () => {
+  const stage = await createStage({ cloud: "aws", nodes: [{ name: "n0", identity: "k3s" }, "n1"] });
+  stage.powerOff("n0");
+  stage.deleteNode("n0");
+  addHost(stage.model, { name: "n0", identity: "k3s", ignored: true }, 1_000);
+  await stage.advance(10_000);
+  stage.cordon("n0");
+  stage.forceDeletePods("n0");
+  await stage.advance(1_200_000, () => stage.runningOn("db").length > 0);
+  expect(stage.runningOn("db"), stage.timeline().join("\n")).toEqual(["n1"]);
+});
+
 test("a forced deletion that lands late spares a pod that runs again", async () => {
   let spared = 0;
   for (let seed = 0; seed < 12; seed++) {
