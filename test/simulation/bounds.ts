@@ -18,6 +18,8 @@ export const DRIVER_CALL_MS = 15_000;
 export const PROOF_MS = 5_000;
 /** A Lease that has stood still for this long is late. */
 export const LATE_MS = 15_000;
+/** A lock that is left behind has expired, and been noticed, after this long. */
+export const LOCK_MS = 65_000;
 /** Once the faults have ended, a dead machine is freed within this long: well short of Kubernetes' 6 minutes. */
 export const FREED_WITHIN_MS = 240_000;
 /** And everything else is put right within this long. */

@@ -5,7 +5,7 @@ import type { Hint } from "../../src/model/hint.ts";
 import { questionNumber } from "../../src/model/incident.ts";
 import type { Operator } from "../../src/model/operator.ts";
 import { canWrite, isGone, Refusal } from "../lab/world.ts";
-import { SHORTEST_BOOT_MS, STALE_READ_MS } from "./bounds.ts";
+import { CALL_TIMEOUT_MS, LOCK_MS, PROOF_MS, SHORTEST_BOOT_MS, STALE_READ_MS } from "./bounds.ts";
 import { addHost, type Host, isReporting } from "./model/kubelet.ts";
 import { createPod } from "./model/workloads.ts";
 import { describeDisk, describeMachine } from "./ports/cloud.ts";
@@ -21,6 +21,12 @@ export function createFaults(stage: Stage, random: Random, calmAtMs: number) {
   const later = (delayMs: number, run: () => void): void =>
     void time.wake(Math.min(delayMs, calmAtMs - time.now()), run);
 
+  /** A call that was sent in the trouble can outlast it, and its look can leave a lock behind. */
+  function hinder(untilMs: number): void {
+    ledger.troubledUntilMs = Math.max(ledger.troubledUntilMs, untilMs + CALL_TIMEOUT_MS + PROOF_MS);
+    ledger.lockedUntilMs = Math.max(ledger.lockedUntilMs, untilMs + LOCK_MS);
+  }
+
   /** Sets fields of `target` for a while. */
   function spell<T extends object>(target: T, change: Partial<T>, normal: Partial<T>, hinders = true): void {
     const forMs = Math.min(
@@ -29,8 +35,7 @@ export function createFaults(stage: Stage, random: Random, calmAtMs: number) {
     );
     note("fault", `  ${JSON.stringify(change)} for ${forMs} ms`);
     Object.assign(target, change);
-    // A look that began in the spell can last for a while, and leave a lock behind.
-    if (hinders) ledger.troubledUntilMs = Math.max(ledger.troubledUntilMs, time.now() + forMs + 65_000);
+    if (hinders) hinder(time.now() + forMs);
     later(forMs, () => {
       Object.assign(target, normal);
       model.recheck(1);
@@ -139,7 +144,7 @@ export function createFaults(stage: Stage, random: Random, calmAtMs: number) {
       const fromMs = time.now();
       const untilMs = Math.min(fromMs + random.int(10_000, 80_000), calmAtMs);
       ledger.outage = { fromMs, untilMs };
-      ledger.troubledUntilMs = Math.max(ledger.troubledUntilMs, untilMs + 65_000);
+      hinder(untilMs);
       links.api.down = true;
       later(untilMs - fromMs, () => {
         note("fault", "the API server is back");
@@ -274,6 +279,14 @@ export function createFaults(stage: Stage, random: Random, calmAtMs: number) {
         random.pick(["NoSchedule", "NoExecute"]),
       ),
     "foreign cordon": (host: Host) => stage.cordon(host.name),
+    "pods edited"(host: Host) {
+      const [everyMs, untilMs] = [random.scale(200, 2_000), Math.min(time.now() + 60_000, calmAtMs)];
+      const edit = (): void => {
+        for (const pod of api.podsOn(host.name)) api.update("pod", pod, {});
+        if (time.now() < untilMs) later(everyMs, edit);
+      };
+      edit();
+    },
     "pods force-deleted": (host: Host) => stage.forceDeletePods(host.name),
     release: (host: Host) =>
       call((operator) => operator.release({ target: targetOf(host), by: "ops", dryRun: random.chance(0.1) })),

@@ -6,7 +6,7 @@ import type { Operator } from "../../src/model/operator.ts";
 import { DEFAULT_POLICY, type Mode, type Policy } from "../../src/model/policy.ts";
 import { memoryRows } from "../../src/store/memory-rows.ts";
 import type { DurationsMs } from "../lab/world.ts";
-import { FREED_WITHIN_MS, SETTLED_WITHIN_MS } from "./bounds.ts";
+import { FREED_WITHIN_MS, LOCK_MS, SETTLED_WITHIN_MS } from "./bounds.ts";
 import { createLedger, type Order } from "./invariants/ledger.ts";
 import { judgeProgress } from "./invariants/progress.ts";
 import { judgeSafety } from "./invariants/safety.ts";
@@ -45,8 +45,6 @@ export type Stage = Awaited<ReturnType<typeof createStage>>;
 
 /** Long enough for every pod to start. */
 const SETUP_MS = 12_000;
-/** A process that dies keeps its locks for this long. */
-const LOCK_MS = 65_000;
 
 /** Resolves once every pod runs and unmoor has swept once. */
 export async function createStage(options: StageOptions = {}) {
@@ -108,7 +106,7 @@ export async function createStage(options: StageOptions = {}) {
       const downMs = deployment.random.scale(500, 30_000);
       ledger.count("fault: crash");
       ledger.troubledUntilMs = Math.max(ledger.troubledUntilMs, time.now() + downMs);
-      ledger.lockedUntilMs = time.now() + LOCK_MS;
+      ledger.lockedUntilMs = Math.max(ledger.lockedUntilMs, time.now() + LOCK_MS);
       time.wake(downMs, start);
     },
   };
@@ -258,9 +256,12 @@ export async function createStage(options: StageOptions = {}) {
       note("person", `force-deletes the pods on ${name}`);
       meddle(name);
       const { id, machine } = host(name);
-      if (api.node.get(name)?.annotations["unmoor/taint"])
-        for (const disk of machine.mounts) ledger.forcedUnderTaint.add(`${disk} ${id}`);
-      for (const pod of api.podsOn(name)) if (!pod.bound) api.remove("pod", pod, { forced: true });
+      const tainted = api.node.get(name)?.annotations["unmoor/taint"];
+      for (const pod of api.podsOn(name).filter(({ bound }) => !bound)) {
+        for (const { diskId = "" } of api.volumesOf(pod))
+          if (tainted && machine.mounts.has(diskId)) ledger.forcedUnderTaint.add(`${diskId} ${id}`);
+        api.remove("pod", pod, { forced: true });
+      }
     },
 
     /** With the faults over, lets time pass until all is put right, and objects if that takes too long. */

@@ -39,7 +39,7 @@ export function createLedger(model: Model, mode: Mode, policy: Policy) {
     meddledAtMs: new Map<string, number>(),
     /** The last moment at which a fault may have kept unmoor from seeing, remembering or acting. */
     troubledUntilMs: 0,
-    /** When the last lock that a crash may have left expires. */
+    /** When the last lock that a crash or a fault may have left expires. */
     lockedUntilMs: 0,
     /** Mounts, as "disk machine", whose pod a person has force-deleted while the Node had our taint. */
     forcedUnderTaint: new Set<string>(),
