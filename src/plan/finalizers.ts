@@ -17,10 +17,13 @@ import {
 } from "./situation.ts";
 import { list, span } from "./words.ts";
 
+/** A driver that has not detached after this long is not going to by itself. */
+const DETACH_MS = 300_000;
+
 export const finalizers: Rule = (situation) =>
   orderedIf(isOrdered(situation), merge(situation.snapshot.pods.map((pod) => advise(pod, situation))));
 
-function advise(pod: Pod, { snapshot, verdict, heartbeat, load, policy, nowMs }: Situation): Advice {
+function advise(pod: Pod, { snapshot, verdict, heartbeat, load, policy, nowMs, since }: Situation): Advice {
   const ties = tiesOf(pod, snapshot);
   if (pod.deletedAtMs === undefined || pod.finalizers.length === 0) return {};
   if (pod.ignored || ties.some((tie) => tie.ignored)) return {};
@@ -66,5 +69,9 @@ function advise(pod: Pod, { snapshot, verdict, heartbeat, load, policy, nowMs }:
   }
   const until = attached ? "its volumes are detached" : `its controller has had ${span(policy.finalizerGraceMs)}`;
   const reason = `${pathOf(pod)} keeps ${list(listed)} until ${until}.`;
+  if (attached && nowMs >= Math.max(since(`kept:${pod.uid}`) + DETACH_MS, graceMs)) {
+    const next = "Check that the CSI driver's controller is running, and read its logs.";
+    return { holds: [ask("pod-finalizer", reason, next)], later: [step], stranded };
+  }
   return { holds: [wait("finalizer-grace", reason, attached ? undefined : graceMs)], later: [step], stranded };
 }

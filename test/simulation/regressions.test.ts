@@ -216,6 +216,27 @@ test("a second order does not make unmoor forget the stop that is under way", as
   expect(stage.seen).not.toContain("end: abandoned");
 });
 
+test("a person is told of a finalizer that waits for a driver which never detaches", async () => {
+  const finalizers = ["example.com/membership"];
+  const stage = await createStage({
+    apps: [{ name: "db", on: ["n0"], finalizers }],
+    policy: { podFinalizers: finalizers, finalizerGraceMs: 20_000 },
+  });
+  const { api, driver } = stage.model;
+  const holdsAfter = async (ms: number) => {
+    await stage.advance(ms);
+    return (await stage.unclosed()).flatMap(({ plan }) => plan.holds);
+  };
+  driver.wedged = true;
+  for (const pod of api.podsOn("n0")) api.remove("pod", pod);
+  expect(await holdsAfter(180_000)).toMatchObject([{ code: "finalizer-grace", needsPerson: false }]);
+  expect(await holdsAfter(300_000)).toMatchObject([{ code: "pod-finalizer", needsPerson: true }]);
+  expect(sent(stage, "")).toEqual([]);
+  driver.wedged = false;
+  stage.model.recheck(1);
+  await expectSettled(stage);
+});
+
 test("a person is told of a finalizer that waits for a volume which the next pod on the node keeps", async () => {
   const finalizers = ["example.com/membership"];
   const stage = await createStage({
