@@ -992,7 +992,14 @@ test.for([false, true])("an ignored Node covers the machine that it has passed f
   expect(stage.runningOn("db")).toEqual(["n1"]);
 });
 
-test("so does a mark that is put on afterwards", async () => {
+test("the cover ends with the last of the Node, since no mark is left that a person could remove", async () => {
+  const stage = await inheritIgnored(false);
+  stage.deleteNode("n0");
+  await stage.advance(600_000, () => stage.runningOn("db").length > 0);
+  expect([stage.runningOn("db"), stage.ledger.violations]).toEqual([["n1"], []]);
+});
+
+test("a mark that is put on afterwards covers that machine too", async () => {
   const stage = await createStage({ cloud: "aws", nodes: [{ name: "n0", identity: "k3s" }, "n1"] });
   const { api } = stage.model;
   await stage.answer(stage.operator().pause({ by: "ops", forMs: 300_000 }));

@@ -48,8 +48,12 @@ export function judgeSafety(ledger: Ledger): Witness {
       !pause ||
       time.now() < pause.fromMs + LOOK_MS ||
       time.now() >= pause.untilMs, "pause", `${what} during a pause`);
-    require(!host?.ignored, "ignored", `${what}, and the node is marked unmoor/ignore`);
+    require(!host?.ignored || isForgotten(host.name), "ignored", `${what}, and the node is marked unmoor/ignore`);
   }
+
+  /** A mark goes with the last of its Node. */
+  const isForgotten = (name: string): boolean =>
+    !api.node.has(name) && api.attachmentsOn(name).length === 0 && api.podsOn(name).every(({ claims }) => !claims[0]);
 
   function requireDeath(name: string): void {
     const host = hostNamed(model, name);
