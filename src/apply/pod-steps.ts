@@ -1,23 +1,31 @@
 import type { Outcome } from "../model/outcome.ts";
 import type { StepOf } from "../model/plan.ts";
-import { type Pod, refOf } from "../model/records.ts";
+import { type ObjectRef, refOf } from "../model/records.ts";
 import type { Hands } from "./hands.ts";
 import type { Guard } from "./proof.ts";
 
 const MOST_RACES = 4;
 
 /** A controller that keeps editing a dead machine's pod would outrun every plan, so the call follows such edits. */
-export async function removePod(step: StepOf<"delete">, { cluster, snapshot }: Hands, guard: Guard): Promise<Outcome> {
-  const planned = snapshot.pods.find(({ uid }) => uid === step.object.uid);
+export async function removePod(step: StepOf<"delete">, hands: Hands, guard: Guard): Promise<Outcome> {
   for (let race = 0, object = step.object; ; race++) {
-    const outcome = await guard(step, () => cluster.remove("pod", object));
+    const outcome = await guard(step, () => hands.cluster.remove("pod", object));
     if (outcome.result !== "stale" || step.needs !== "death" || race === MOST_RACES) return outcome;
-    const pod = await cluster.get("pod", object.name, object.namespace);
-    if (!pod || pod.resourceVersion === object.resourceVersion || !isStill(pod, planned)) return outcome;
-    object = refOf(pod);
+    // If that cannot be read, the next plan finds out.
+    const edited = await merelyEdited(object, hands).catch(() => undefined);
+    if (!edited) return outcome;
+    object = edited;
   }
 }
 
-/** No kubelet has reported on it, and nobody has marked it. */
-const isStill = (pod: Pod, planned: Pod | undefined): boolean =>
-  pod.uid === planned?.uid && pod.containers === planned.containers && !pod.ignored;
+/** The pod's new version, if nobody has marked it and no kubelet has been heard from. */
+async function merelyEdited(object: ObjectRef, { cluster, snapshot }: Hands): Promise<ObjectRef | undefined> {
+  const planned = snapshot.pods.find(({ uid }) => uid === object.uid);
+  if (!planned?.node) return undefined;
+  const [pod, lease] = await Promise.all([
+    cluster.get("pod", planned.name, planned.namespace),
+    cluster.get("lease", planned.node),
+  ]);
+  if (pod?.uid !== planned.uid || pod.resourceVersion === object.resourceVersion || pod.ignored) return undefined;
+  return pod.containers === planned.containers && lease?.stamp === snapshot.lease?.stamp ? refOf(pod) : undefined;
+}
