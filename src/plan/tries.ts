@@ -9,6 +9,7 @@ import { sentence } from "./words.ts";
 const LONGEST_CALL_MS = 15_000;
 const FREE_TRIES = 3;
 const TRIES_BEFORE_ASKING = 8;
+const MANY_TRIES = 40;
 
 export const endOf = (attempt: Attempt): number => attempt.finishedAtMs ?? attempt.startedAtMs + LONGEST_CALL_MS;
 
@@ -47,7 +48,7 @@ function pauseOf(step: Step, { attempts, mandate, nowMs }: Situation): Hold | un
   if (!last || (last.result === "stale" && tries.length <= FREE_TRIES)) return undefined;
 
   const refused = last.result === "refused";
-  const capMs = step.action === "evict" && !refused ? 5_000 : refused || tries.length > 40 ? 600_000 : 15_000;
+  const capMs = longestPauseMs(last, tries.length);
   const untilMs =
     (last.finishedAtMs ?? last.startedAtMs) + Math.min(capMs, (refused ? 15_000 : 250) * 2 ** tries.length);
   if (nowMs >= untilMs) return undefined;
@@ -58,4 +59,12 @@ function pauseOf(step: Step, { attempts, mandate, nowMs }: Situation): Hold | un
     return wait("retrying", reason, untilMs);
   const next = "Remove the cause. unmoor keeps trying, and `unmoor release` makes it try at once.";
   return { ...ask(refused ? "step-refused" : "step-failing", reason, next), untilMs };
+}
+
+function longestPauseMs({ step: { action }, result }: Attempt, tries: number): number {
+  if (result === "refused") return 600_000;
+  if (action === "evict") return 5_000;
+  // Rule 1: a taint that is to be lifted has only lost a race, and cannot wait.
+  if (action === "unmark" && result === "stale") return tries > MANY_TRIES ? 15_000 : 1_000;
+  return tries > MANY_TRIES ? 600_000 : 15_000;
 }
