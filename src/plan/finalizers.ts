@@ -69,7 +69,8 @@ function advise(pod: Pod, { snapshot, verdict, heartbeat, load, policy, nowMs, s
   }
   const until = attached ? "its volumes are detached" : `its controller has had ${span(policy.finalizerGraceMs)}`;
   const reason = `${pathOf(pod)} keeps ${list(listed)} until ${until}.`;
-  if (attached && nowMs >= Math.max(since(`kept:${pod.uid}`) + DETACH_MS, graceMs)) {
+  const inUse = snapshot.pods.some((other) => other.containers === "running" && ties.some((tie) => uses(other, tie)));
+  if (attached && (dead || !inUse) && nowMs >= Math.max(since(`kept:${pod.uid}`) + DETACH_MS, graceMs)) {
     const next = "Check that the CSI driver's controller is running, and read its logs.";
     return { holds: [ask("pod-finalizer", reason, next)], later: [step], stranded };
   }

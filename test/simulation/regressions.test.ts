@@ -237,6 +237,22 @@ test("a person is told of a finalizer that waits for a driver which never detach
   await expectSettled(stage);
 });
 
+test("but the driver is not blamed while another pod is still shutting down on the volume", async () => {
+  const finalizers = ["example.com/membership"];
+  const stage = await createStage({
+    apps: [{ name: "db", on: ["n0"], kind: "Pod", finalizers }],
+    policy: { podFinalizers: finalizers },
+  });
+  const { api } = stage.model;
+  const slow = api.create("pod", { ...api.podsOn("n0")[0], name: "slow", finalizers: [] });
+  await stage.advance(5_000);
+  Object.assign(stage.host("n0").containers.get(slow.uid) ?? {}, { stopsAtMs: stage.now() + 900_000 });
+  for (const pod of api.podsOn("n0")) api.remove("pod", pod);
+  await stage.advance(600_000);
+  const holds = (await stage.unclosed()).flatMap(({ plan }) => plan.holds);
+  expect(holds).toMatchObject([{ code: "finalizer-grace", needsPerson: false }]);
+});
+
 test("a person is told of a finalizer that waits for a volume which the next pod on the node keeps", async () => {
   const finalizers = ["example.com/membership"];
   const stage = await createStage({
@@ -952,6 +968,20 @@ test.for(["node", "machine"])("edits of the Node do not delay the lifting under 
   await expectSettled(stage);
 });
 
+test("nor do many lost races put the next try off", async () => {
+  const stage = await crashAfterTaint({ cloud: "openstack" });
+  const { api } = stage.model;
+  await stage.advance(30_000);
+  let races = 0;
+  stage.ledger.onWrite = ({ verb }) => {
+    if (verb === "patchNode" && ++races <= 6) api.update("node", api.node.get("n0") as Node, {});
+  };
+  stage.start("n0");
+  await stage.advance(30_000, () => races === 6);
+  await stage.advance(6_000);
+  expect([isTainted(stage), races], stage.timeline().join("\n")).toEqual([false, 7]);
+});
+
 test("under a crashed process's lock, a dead machine is read every 5 s at most, and nothing is written", async () => {
   const stage = await crashAfterTaint({ cloud: "openstack" });
   const writes = sent(stage, "").length;
@@ -1084,4 +1114,25 @@ test.for([
   await stage.advance(5_000);
   const [incident] = await stage.answer(stage.operator().incidents({}));
   expect(incident?.steps.filter(({ step }) => step.action === "delete").map(({ result }) => result)).toEqual(results);
+});
+
+test("a deletion is not sent again once an heir has reported on the pod", async () => {
+  const stage = await createStage({
+    cloud: "openstack",
+    apps: [{ name: "csi", on: ["n0"], volumes: 0, role: "attacher", kind: "Deployment" }],
+  });
+  const { ledger, links, model } = stage;
+  const { latencyMs } = links.api;
+  ledger.onWrite = ({ verb }) => {
+    if (verb !== "remove") return;
+    ledger.onWrite = () => {};
+    // The heir comes while this one call is on its way.
+    links.api.latencyMs = 600;
+    model.time.wake(1, () => Object.assign(links.api, { latencyMs }));
+    stage.inherit("n0", 1);
+  };
+  stage.powerOff("n0");
+  await untilSent(stage, "remove pod");
+  await stage.advance(4_000);
+  expect([sent(stage, "remove pod").length, stage.runningOn("csi")], stage.timeline().join("\n")).toEqual([1, ["n0"]]);
 });

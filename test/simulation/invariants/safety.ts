@@ -53,7 +53,10 @@ export function judgeSafety(ledger: Ledger): Witness {
 
   /** A mark goes with the last of its Node. */
   const isForgotten = (name: string): boolean =>
-    !api.node.has(name) && api.attachmentsOn(name).length === 0 && api.podsOn(name).every(({ claims }) => !claims[0]);
+    !api.node.has(name) &&
+    api.attachmentsOn(name).length === 0 &&
+    api.podsOn(name).every(({ claims }) => claims.length === 0) &&
+    [...api.volume.values()].every(({ pinnedTo }) => pinnedTo?.value !== name);
 
   function requireDeath(name: string): void {
     const host = hostNamed(model, name);
