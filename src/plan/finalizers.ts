@@ -60,16 +60,15 @@ function advise(pod: Pod, { snapshot, verdict, heartbeat, load, policy, nowMs, s
     const reason = `${pathOf(pod)} is kept by ${list(listed)}, and keeps its volumes in turn.`;
     return { holds: [ask("pod-finalizer", reason, "Remove that finalizer by hand, or delete the Node.")], stranded };
   }
-  const sharer = snapshot.pods.find(
-    (other) => other.deletedAtMs === undefined && isActive(other) && ties.some((tie) => uses(other, tie)),
-  );
+  const users = snapshot.pods.filter((other) => ties.some((tie) => uses(other, tie)));
+  const sharer = users.find((other) => other.deletedAtMs === undefined && isActive(other));
   if (nowMs >= graceMs && sharer && (!dead || sharer.bound)) {
     const reason = `${pathOf(pod)} is kept by ${list(listed)}, and its volumes stay attached for ${pathOf(sharer)}.`;
     return { holds: [ask("pod-finalizer", reason, "Remove that finalizer by hand.")], stranded };
   }
   const until = attached ? "its volumes are detached" : `its controller has had ${span(policy.finalizerGraceMs)}`;
   const reason = `${pathOf(pod)} keeps ${list(listed)} until ${until}.`;
-  const inUse = snapshot.pods.some((other) => other.containers === "running" && ties.some((tie) => uses(other, tie)));
+  const inUse = users.some(({ containers }) => containers === "running");
   if (attached && (dead || !inUse) && nowMs >= Math.max(since(`kept:${pod.uid}`) + DETACH_MS, graceMs)) {
     const next = "Check that the CSI driver's controller is running, and read its logs.";
     return { holds: [ask("pod-finalizer", reason, next)], later: [step], stranded };

@@ -14,6 +14,11 @@ const sent = (stage: Stage, what: string): string[] =>
 const untilSent = (stage: Stage, what: string): Promise<void> =>
   stage.advance(300_000, () => sent(stage, what).length > 0);
 
+async function holdsAfter(stage: Stage, ms: number) {
+  await stage.advance(ms);
+  return (await stage.unclosed()).flatMap(({ plan }) => plan.holds);
+}
+
 async function expectSettled(stage: Stage): Promise<void> {
   await stage.settle();
   expect(stage.ledger.violations, stage.timeline().join("\n")).toEqual([]);
@@ -223,14 +228,10 @@ test("a person is told of a finalizer that waits for a driver which never detach
     policy: { podFinalizers: finalizers, finalizerGraceMs: 20_000 },
   });
   const { api, driver } = stage.model;
-  const holdsAfter = async (ms: number) => {
-    await stage.advance(ms);
-    return (await stage.unclosed()).flatMap(({ plan }) => plan.holds);
-  };
   driver.wedged = true;
   for (const pod of api.podsOn("n0")) api.remove("pod", pod);
-  expect(await holdsAfter(180_000)).toMatchObject([{ code: "finalizer-grace", needsPerson: false }]);
-  expect(await holdsAfter(300_000)).toMatchObject([{ code: "pod-finalizer", needsPerson: true }]);
+  expect(await holdsAfter(stage, 180_000)).toMatchObject([{ code: "finalizer-grace", needsPerson: false }]);
+  expect(await holdsAfter(stage, 300_000)).toMatchObject([{ code: "pod-finalizer", needsPerson: true }]);
   expect(sent(stage, "")).toEqual([]);
   driver.wedged = false;
   stage.model.recheck(1);
@@ -248,9 +249,7 @@ test("but the driver is not blamed while another pod is still shutting down on t
   await stage.advance(5_000);
   Object.assign(stage.host("n0").containers.get(slow.uid) ?? {}, { stopsAtMs: stage.now() + 900_000 });
   for (const pod of api.podsOn("n0")) api.remove("pod", pod);
-  await stage.advance(600_000);
-  const holds = (await stage.unclosed()).flatMap(({ plan }) => plan.holds);
-  expect(holds).toMatchObject([{ code: "finalizer-grace", needsPerson: false }]);
+  expect(await holdsAfter(stage, 600_000)).toMatchObject([{ code: "finalizer-grace", needsPerson: false }]);
 });
 
 test("a person is told of a finalizer that waits for a volume which the next pod on the node keeps", async () => {
@@ -262,9 +261,7 @@ test("a person is told of a finalizer that waits for a volume which the next pod
   });
   const { model } = stage;
   for (const pod of model.api.podsOn("n0")) model.api.remove("pod", pod);
-  await stage.advance(120_000);
-  const holds = (await stage.unclosed()).flatMap(({ plan }) => plan.holds);
-  expect(holds).toMatchObject([{ code: "pod-finalizer", needsPerson: true }]);
+  expect(await holdsAfter(stage, 120_000)).toMatchObject([{ code: "pod-finalizer", needsPerson: true }]);
 });
 
 test("a discard that has begun is finished after the cloud has been unreadable", async () => {
