@@ -5,7 +5,7 @@ import { Forbidden, messageOf } from "../model/errors.ts";
 import { lateAfterMs, renewsEveryMs } from "../model/heartbeat.ts";
 import type { Lease } from "../model/records.ts";
 import type { Timer } from "../model/runtime.ts";
-import type { Clock } from "../model/time.ts";
+import { type Clock, msFrom } from "../model/time.ts";
 import type { Ports } from "./ports.ts";
 
 /** A kubelet adds up to 4% to each pause. */
@@ -53,7 +53,6 @@ export function followRenewals(deps: Deps, hintAt: (node: string) => Promise<voi
   const { watchLeases } = cluster;
   if (!timer || !watchLeases) return () => {};
   const checks = tokenBucket(clock, CHECKS);
-  const msSince = (atMs: number): number => Math.abs(clock.now() - atMs);
   let stream: AbortController | undefined;
   let liveAtMs = 0;
   let failure: { atMs: number; error: unknown } | undefined;
@@ -84,9 +83,9 @@ export function followRenewals(deps: Deps, hintAt: (node: string) => Promise<voi
   };
 
   return () => {
-    if (msSince(liveAtMs) > DEAF_MS) stream?.abort();
+    if (msFrom(clock, liveAtMs) > DEAF_MS) stream?.abort();
     if (stream || signal?.aborted) return;
-    if (failure?.error instanceof Forbidden && msSince(failure.atMs) < FORBIDDEN_PAUSE_MS) return;
+    if (failure?.error instanceof Forbidden && msFrom(clock, failure.atMs) < FORBIDDEN_PAUSE_MS) return;
     [liveAtMs, stream] = [clock.now(), new AbortController()];
     void follow(stream);
   };

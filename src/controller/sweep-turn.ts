@@ -1,4 +1,5 @@
 // Replicas share the clouds' quotas, so the periodic sweep is left to the one that made the last, for as long as it does.
+import { msFrom } from "../model/time.ts";
 import { ONLY } from "../store/store.ts";
 import type { Context } from "./context.ts";
 
@@ -24,7 +25,7 @@ export function createSweepTurn({ store, clock, policy, randomId }: Context): Sw
       // The other replica may be the only one that cannot reach the cluster or a source.
       const isOurs = isNeeded || wasGood === undefined || (wasGood && !(await isLastGood()));
       return store.sweeps.update(ONLY, (last) => {
-        const isTaken = last && last.by !== self && Math.abs(clock.now() - last.atMs) < policy.sweepEveryMs;
+        const isTaken = last && last.by !== self && msFrom(clock, last.atMs) < policy.sweepEveryMs;
         return isTaken && !isOurs ? undefined : { by: self, atMs: clock.now() };
       });
     },

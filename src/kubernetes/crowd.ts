@@ -3,8 +3,8 @@ import { z } from "zod";
 import { type Answers, batched, memo } from "../lib/batch.ts";
 import type { Kind } from "../model/cluster.ts";
 import { pathOf } from "../model/records.ts";
-import type { Clock } from "../model/time.ts";
-import type { Found, Reader } from "./reader.ts";
+import { type Clock, msFrom } from "../model/time.ts";
+import { type Found, Named, type Reader } from "./reader.ts";
 import { RESOURCES } from "./resources.ts";
 
 export type Get = (kind: Kind, name: string, namespace?: string) => Promise<Found | undefined>;
@@ -19,8 +19,6 @@ const FEWEST = 4;
 const PATIENCE_MS = 2000;
 const PAUSE_MS = 60_000;
 
-const Named = z.object({ metadata: z.object({ name: z.string(), namespace: z.string().optional() }) });
-
 export function crowdedGet(reader: Reader, clock: Clock): Get {
   /** How many objects each kind had at least, when it was last listed here. */
   const sizes = new Map<Kind, number>();
@@ -29,7 +27,7 @@ export function crowdedGet(reader: Reader, clock: Clock): Get {
 
   async function load(kind: Kind, paths: readonly string[]): Promise<Answers<Found | "unlisted" | undefined>> {
     const limit = paths.length * LISTED_PER_READ;
-    const isAiling = Math.abs(clock.now() - (failedAtMs.get(kind) ?? Number.NEGATIVE_INFINITY)) < PAUSE_MS;
+    const isAiling = msFrom(clock, failedAtMs.get(kind) ?? Number.NEGATIVE_INFINITY) < PAUSE_MS;
     if (isAiling || paths.length < FEWEST || limit < (sizes.get(kind) ?? 0)) return () => "unlisted";
     // Whatever ails the list, each read can still find out for itself.
     const page = await Promise.race([reader.firstPage(kind, limit), clock.sleep(PATIENCE_MS)]).catch(() => undefined);

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Kind } from "../model/cluster.ts";
 import { Forbidden } from "../model/errors.ts";
 import { pathOf } from "../model/records.ts";
-import type { Clock } from "../model/time.ts";
+import { type Clock, msFrom } from "../model/time.ts";
 import type { Reader, Timing } from "./reader.ts";
 import type { Stream } from "./transport.ts";
 import { type Change, watch } from "./watch.ts";
@@ -36,7 +36,6 @@ type Copy<T> = { items: Map<string, T>; version: string; skewMs: number; watched
 /** The result gives what has been kept of each object. */
 export function createMirror<T>(mirroring: Mirroring<T>): (mayLag: boolean) => Promise<T[]> {
   const { reader, stream, clock, signal, kind, pick } = mirroring;
-  const msSince = (atMs: number): number => Math.abs(clock.now() - atMs);
   let current: Copy<T> | undefined;
   let forbiddenAtMs = Number.NEGATIVE_INFINITY;
 
@@ -77,7 +76,7 @@ export function createMirror<T>(mirroring: Mirroring<T>): (mayLag: boolean) => P
       do {
         copy.watchedAtMs = clock.now();
         await watch(stream, { ...watching, afterVersion: copy.version });
-      } while (msSince(copy.watchedAtMs) >= SHORTEST_WATCH_MS && msSince(listedAtMs) < RELIST_MS);
+      } while (msFrom(clock, copy.watchedAtMs) >= SHORTEST_WATCH_MS && msFrom(clock, listedAtMs) < RELIST_MS);
     } catch (error) {
       if (error instanceof Forbidden) forbiddenAtMs = clock.now();
     } finally {
@@ -92,10 +91,10 @@ export function createMirror<T>(mirroring: Mirroring<T>): (mayLag: boolean) => P
   }
 
   return async (mayLag) => {
-    if (mayLag && current && msSince(current.watchedAtMs) < OVERDUE_MS) return [...current.items.values()];
+    if (mayLag && current && msFrom(clock, current.watchedAtMs) < OVERDUE_MS) return [...current.items.values()];
     replaceWith(undefined);
     const copy = await list();
-    if (copy.version && msSince(forbiddenAtMs) > FORBIDDEN_PAUSE_MS) {
+    if (copy.version && msFrom(clock, forbiddenAtMs) > FORBIDDEN_PAUSE_MS) {
       replaceWith(copy);
       void follow(copy);
     }

@@ -35,7 +35,7 @@ const MAX_RESTARTS = 2;
 const RETRY_PAUSES_MS = [100, 400, 1_000];
 const RETRY_FOR_MS = 3_000;
 
-const Named = z.object({ metadata: z.object({ name: z.string() }) });
+export const Named = z.object({ metadata: z.object({ name: z.string(), namespace: z.string().optional() }) });
 const Page = z.object({
   metadata: z.object({
     continue: z.string().optional(),

@@ -18,6 +18,9 @@ export type Instant = z.infer<typeof Instant>;
 
 export const nowOn = (clock: Clock): Instant => ({ ms: clock.now(), wallMs: clock.wall() });
 
+/** For what ages. A time that lies ahead, since the clock has been set, must not stay young for ever. */
+export const msFrom = (clock: Pick<Clock, "now">, atMs: number): number => Math.abs(clock.now() - atMs);
+
 export const plus = ({ ms, wallMs }: Instant, laterMs: number): Instant => ({
   ms: ms + laterMs,
   wallMs: wallMs + laterMs,

@@ -65,7 +65,7 @@ export function backOff(step: Proposal, { snapshot, attempts, notes, nowMs }: In
   if (nowMs >= endedAtMs + pauseMs || nowMs + pauseMs < endedAtMs) return undefined;
 
   const cause = last.result === "done" ? "It has not taken effect yet" : (last.detail ?? "It got no answer");
-  const isPatient = tries.length < TRIES_BEFORE_ASKING || step.action === "evict";
+  const isPatient = !isFailing(tries) || step.action === "evict";
   const name = refused ? "step-refused" : isPatient ? "retrying" : "step-failing";
   return hold(
     name,

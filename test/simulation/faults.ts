@@ -116,6 +116,12 @@ export function createFaults(stage: Stage, random: Random, calmAtMs: number) {
   /** When the last pause that a person asked for ends, whether or not it was stored. */
   let pausedUntilMs = 0;
 
+  /** A hook that is first looked at during a pause, or once an heir has its node's name, is left to its own timeout. */
+  function excuseUnseenHooks(ids: readonly string[]): void {
+    for (const id of ids)
+      if (Math.max(ledger.hooks.get(id) ?? 0, ledger.hinderedUntilMs()) + 10_000 > time.now()) ledger.hooks.delete(id);
+  }
+
   function notice(host: Host, kind: "spot" | "termination"): void {
     if (model.cloud !== "aws" || !isUp(host) || !host.ref || ledger.notices.has(host.id)) return;
     const deadlineAtMs = time.now() + random.pick([60_000, 120_000]);
@@ -253,8 +259,9 @@ export function createFaults(stage: Stage, random: Random, calmAtMs: number) {
       if (host.machine.power === "off" && !hasSuccessor(host)) stage.start(host.name);
     },
     "name inherited"(host: Host) {
-      if (!canWrite(host.machine) && !hasSuccessor(host) && host.ref)
-        stage.inherit(host.name, random.scale(100, 30_000));
+      if (canWrite(host.machine) || hasSuccessor(host) || !host.ref) return;
+      stage.inherit(host.name, random.scale(100, 30_000));
+      excuseUnseenHooks([host.id]);
     },
     recover: (host: Host) => host.machine.hung && world.recover(host.id),
     "Node deleted": (host: Host) => stage.deleteNode(host.name),
@@ -370,9 +377,7 @@ export function createFaults(stage: Stage, random: Random, calmAtMs: number) {
       if (forMs <= 0 || ledger.counts["fault: pause"] !== 1) return;
       const untilMs = time.now() + forMs;
       pausedUntilMs = untilMs;
-      // A hook that is first looked at during a pause is left to its own timeout.
-      for (const [id, atMs] of ledger.hooks)
-        if (Math.max(atMs, ledger.hinderedUntilMs()) + 10_000 > time.now()) ledger.hooks.delete(id);
+      excuseUnseenHooks([...ledger.hooks.keys()]);
       const pause = async (api: Api): Promise<void> => {
         await api.pause({ by: "ops", forMs });
         ledger.pause = { fromMs: time.now(), untilMs };

@@ -1522,3 +1522,24 @@ test("a storage engine's data still makes a fence ask, once its pod has been del
   await stage.advance(600_000);
   expect(sent(stage, "powerOff")).toEqual([]);
 });
+
+test("a person is told of a fenced machine that its new Node does not name", async () => {
+  const stage = await createStage({
+    nodes: [{ name: "n0", identity: "k3s" }, "n1", "n2"],
+    policy: { fence: "approve" },
+    durationsMs: { stop: 500 },
+  });
+  const { id, machine } = stage.host("n0");
+  const [process] = stage.living();
+  stage.deleteNode("n0");
+  await stage.advance(120_000);
+  process.beforeWrite = (verb) => verb === "powerOff" && stage.restartKubelet("n0");
+  await stage.answer(stage.api().release({ target: "node/n0", by: "ada", fence: true }));
+  const told = (await holdsAfter(stage, 600_000)).find(({ code }) => code === "left-off");
+  expect(told).toMatchObject({ needsPerson: true, reason: expect.stringContaining(id) });
+  expect(machine.power).toBe("off");
+
+  await stage.answer(stage.api().cleanup({ target: "node/n0" }));
+  expect(await holdsAfter(stage, 60_000)).toMatchObject([{ code: "no-id" }]);
+  expect(stage.model.api.node.get("n0")?.annotations).toEqual({});
+});

@@ -116,7 +116,6 @@ export async function createStage(options: StageOptions = {}) {
         tables.add(table);
         ledger.reserved ||= table === `${cluster}/fences`;
         if (table.endsWith("/attempts") && value.includes('"powerOff"')) ledger.stopStoredAtMs = time.now();
-        if (table.endsWith("/attempts")) record.stored(key, value);
         return rows.put(table, key, value, expect);
       },
     },
@@ -174,7 +173,8 @@ export async function createStage(options: StageOptions = {}) {
     function given<T>(kinds: readonly (Order["kind"] | false | undefined)[], target: string, call: () => Promise<T>) {
       const exact = model.hosts.filter(({ name, id }) => target === `node/${name}` || target === `instance/${id}`);
       const hosts = exact.length > 0 ? exact : [...model.hosts];
-      const orders = kinds.flatMap((kind): Order[] => (kind ? [{ kind, hosts, atMs: time.now() }] : []));
+      const hadNode = hosts.some(({ name }) => model.api.node.get(name)?.systemUuid);
+      const orders = kinds.flatMap((kind): Order[] => (kind ? [{ kind, hosts, atMs: time.now(), hadNode }] : []));
       ledger.orders.push(...orders);
       if (orders.length > 0) note("person", `${orders.map(({ kind }) => kind)} ${target}`);
       return call().finally(() => {

@@ -23,6 +23,7 @@ import { z } from "zod";
 import { count } from "../../diagnose/words.ts";
 import { jsonOf } from "../../lib/text.ts";
 import { messageOf, Problem } from "../../model/errors.ts";
+import { msFrom } from "../../model/time.ts";
 import type { Oidc } from "../access/settings.ts";
 import { noteOn } from "../access/visit.ts";
 import type { PageEnv, PageOptions } from "./reply.ts";
@@ -89,7 +90,7 @@ export function oidcRoutes(page: Hono<PageEnv>, options: PageOptions, oidc: Oidc
   let known: { provider: Configuration; atMs: number } | undefined;
 
   async function provider(): Promise<Configuration> {
-    if (known && Math.abs(clock.now() - known.atMs) < DISCOVERY_MS) return known.provider;
+    if (known && msFrom(clock, known.atMs) < DISCOVERY_MS) return known.provider;
     const found = await discover(oidc).catch((error: unknown) => {
       const next = "Check access.oidc.issuer, or sign in with a token.";
       throw new Problem("unavailable", `The sign-in provider cannot be read (${causeOf(error)}). ${next}`);

@@ -131,6 +131,13 @@ export const FENCE_HOLDS = {
     `${f.machine} is off, but unmoor's power-off was stuck or got no answer, so somebody else may have stopped it. It is left off.`,
     `Start it yourself, or run \`unmoor cleanup ${f.subject}\` to leave it off.`,
   ]),
+  "left-off/unnamed": person(
+    "The node no longer names the machine that unmoor has powered off.",
+    (f: OfMachine & OfSubject) => [
+      `unmoor sent ${f.machine} a power-off, and ${f.subject} names no machine any more, so unmoor will not start it.`,
+      `Start it yourself, or run \`unmoor cleanup ${f.subject}\` to leave it off.`,
+    ],
+  ),
   "booting/fails": person(
     "It falls back to off after each power-on.",
     (f: OfMachine & OfSubject & { detail: string }) => [

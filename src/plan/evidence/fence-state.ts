@@ -19,7 +19,7 @@ const ANY: readonly State[] = Fence.shape.state.options;
 
 /** The first row that fits is taken, again and again until none does. */
 const TRANSITIONS: readonly [from: readonly State[], to: State, when: (facts: Facts) => boolean][] = [
-  [ANY, "none", (f) => f.isGone],
+  [ANY, "none", (f) => f.isGone || (f.isUnnamed && f.isTidied && !f.isBeating)],
   [["silent", "failed", "stuck", "starting", "booting"], "stopping", (f) => f.stops.length > 0],
 
   [["none", "silent"], "off", (f) => f.readsOff && f.isMarkedByOtherStore],
@@ -30,7 +30,7 @@ const TRANSITIONS: readonly [from: readonly State[], to: State, when: (facts: Fa
   [["stopping"], "leftOff", (f) => f.readsOff && f.stopHasLanded && !f.stopWasAccepted && !f.wasSeenStopping],
   [["stopping"], "off", (f) => f.readsOff],
   [["stopping"], "none", (f) => f.runs && ((f.isAnotherBoot && !f.stopMayLand) || (f.isAlive && f.stopHasLanded))],
-  [["stopping"], "none", (f) => f.isUnread && f.wasHeard && f.isBeating && f.stopHasTimedOut],
+  [["stopping"], "none", (f) => (f.isUnread || f.isUnnamed) && f.wasHeard && f.isBeating && f.stopHasTimedOut],
   [["stopping"], "silent", (f) => f.isSilent && f.stopHasLanded && !f.stopWasAccepted],
   [["stopping"], "failed", (f) => f.runs && f.stopHasTimedOut],
   [["stopping"], "stuck", (f) => f.isChanging && f.stopHasTimedOut],
@@ -98,6 +98,7 @@ function factsOf(fence: Fence | undefined, input: Input, { verdict, machine, las
     runs: machine?.power === "running",
     readsOff: machine?.power === "off",
     isUnread: machine?.power === "unknown",
+    isUnnamed: snapshot.ids.length === 0 && !unreachable,
     isBeating: heartbeat,
     isChanging: machine?.power === "changing",
     isGone:

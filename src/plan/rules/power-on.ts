@@ -12,13 +12,18 @@ import { areStartsSpent, doubtEndsAtMs, startsAmong } from "../tries.ts";
 export function restartsAfterFence({ snapshot, machine, policy, attempts }: Situation): boolean {
   if (snapshot.node?.ignored) return false;
   const survives = attempts.some(({ step }) => step.action === "powerOff" && step.survives);
-  return policy.afterFence === "restart" && machine !== undefined && (survives || !stopDestroys(machine));
+  return policy.afterFence === "restart" && (survives || (machine !== undefined && !stopDestroys(machine)));
 }
 
 export const powerOn: Rule = (situation) => {
   const { snapshot, verdict, machine, doubt, flaw, fence, patiently } = situation;
-  if (!fence || !machine || fence.state === "silent" || isGivenUp(fence)) return {};
-  const facts = { machine: machine.id, subject: snapshot.subject };
+  if (!fence || fence.state === "silent" || isGivenUp(fence)) return {};
+  const facts = { machine: fence.machine, subject: snapshot.subject };
+  if (!machine) {
+    // A Node that was made anew just before the stop may name no machine, since its driver never got to register.
+    const name = situation.heartbeat ? "call-in-doubt/power-off" : "left-off/unnamed";
+    return snapshot.ids.length === 0 && restartsAfterFence(situation) ? { holds: [hold(name, facts)] } : {};
+  }
   if (fence.state === "leftOff") return restartsAfterFence(situation) ? { holds: [hold("left-off", facts)] } : {};
   if (fence.state === "starting" || fence.state === "booting") return { holds: [patiently("booting", facts)] };
   if (fence.state === "off" && verdict === "off") return restartsAfterFence(situation) ? start(machine, situation) : {};

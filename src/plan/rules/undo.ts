@@ -118,8 +118,9 @@ function isFenceMarkDue(node: Node, situation: Situation): boolean {
   const { snapshot, verdict, machine, attempts, asked, nowMs, since } = situation;
   // The mark is of one silence, so a heartbeat ends it whether or not the machine can be read, or even found.
   if (machine && !hasFenceMark(node, machine.id, snapshot.lease)) return true;
+  const isOver = situation.heartbeat || (!machine && asked === "cleanup");
   if (!machine || machine.power === "unknown")
-    return snapshot.machines.length > 1 || (situation.heartbeat && !wantsFenceMark(situation));
+    return snapshot.machines.length > 1 || (isOver && !wantsFenceMark(situation));
   if (verdict === "gone" || situation.death?.contested || isSucceeded(situation.fence, machine)) return true;
   if (machine.power === "missing" || wantsFenceMark(situation)) return false;
   if (machine.power === "off" || attempts.some(({ step }) => step.action === "powerOff" || step.action === "powerOn"))

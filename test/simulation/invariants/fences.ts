@@ -87,7 +87,8 @@ export function judgeFences(ledger: Ledger) {
         ledger.iscsiOn(name).length > 0 ||
         volumes.some(({ diskId = "" }) => machine.disks.has(diskId)),
       cordoned: api.node.get(name)?.unschedulable ?? false,
-      ready: api.node.get(name)?.ready ?? false,
+      // It can be NotReady for less than the time between two samples.
+      ready: api.node.get(name)?.ready === true && time.now() - (host.missedAtMs ?? 0) > PROOF_MS,
       precious: Boolean(host.owner || host.instanceStore) && volumes.some(isPrecious),
       engine:
         Boolean(host.owner || host.instanceStore) &&

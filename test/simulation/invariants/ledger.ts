@@ -14,6 +14,8 @@ export type Order = {
   hosts: readonly Host[];
   atMs: number;
   answeredAtMs?: number;
+  /** One of them had a Node at the time. */
+  hadNode: boolean;
 };
 
 /** A no that unmoor has accepted: to the discard of `member`, or else to the fence of `host`. */

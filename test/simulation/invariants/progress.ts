@@ -276,7 +276,7 @@ export function judgeProgress(ledger: Ledger, isKnown: (host: Host) => boolean) 
     });
   }
 
-  /** Where nobody can tell whose stop it was, the machine may stay off, but only if a person is told so. */
+  /** Where nobody can tell whose stop it was, or no record names the machine any more, it may stay off if a person is told. */
   function isLeftToPerson(host: Host, incidents: readonly IncidentView[]): boolean {
     const stops = ledger.stops.filter((stop) => stop.host === host && !stop.turnedAway);
     const offAtMs = ledger.turnedAtMs.get(host.id) ?? 0;
@@ -284,9 +284,10 @@ export function judgeProgress(ledger: Ledger, isKnown: (host: Host) => boolean) 
       ({ atMs, accepted }) =>
         !accepted || ledger.hinderedUntilMs() > atMs || offAtMs > atMs + policy.fenceTimeoutMs - 2 * PROOF_MS,
     );
-    const isTold = ({ plan }: IncidentView): boolean =>
-      plan.machine?.id === host.id && plan.holds.some(({ code }) => code === "left-off");
-    return isInDoubt && incidents.some(isTold);
+    const told = incidents.filter(({ plan }) =>
+      plan.holds.some(({ code, reason }) => code === "left-off" && reason.includes(host.id)),
+    );
+    return told.some(({ plan }) => isInDoubt || !plan.machine);
   }
 
   /** A cleanup gives up a machine that keeps failing to start. */

@@ -8,7 +8,7 @@ import type { Ledger } from "./ledger.ts";
 
 /** `isSure` says that no other try could have sent it. */
 type Sent = { write: Write; answer?: Result; isSure: boolean };
-type Open = Readonly<{ step: Step; sent: Sent[] }>;
+type Open = Readonly<{ process: string; subject: string | undefined; step: Step; sent: Sent[] }>;
 
 const NODE_PATCHES = ["taint", "cordon", "markFenced", "unmark"];
 
@@ -42,7 +42,7 @@ function isFor(step: Step, write: Write): boolean {
 
 export function judgeRecord(ledger: Ledger, inner: Witness) {
   /** By their keys in the store: the tries that have begun, and have no end yet. */
-  const open = new Map<string, Open & { subject?: string }>();
+  const open = new Map<string, Open>();
   const subjects = new Map<string, string>();
   const sent = new Map<Write, Sent[]>();
   /** A mark may be lifted while the store fails. Its record is then owed by that process. */
@@ -71,10 +71,22 @@ export function judgeRecord(ledger: Ledger, inner: Witness) {
 
   const witness: Witness = {
     ...inner,
+    stored(process, table, key, text) {
+      if (!table.endsWith("/attempts") || process.startsWith("rival")) return;
+      const { step, ...attempt }: Attempt = JSON.parse(text).value;
+      const begun = open.get(key);
+      const subject = subjects.get(key.split("/")[0]);
+      if (attempt.finishedAtMs === undefined) return void open.set(key, { process, subject, step, sent: [] });
+      open.delete(key);
+      if (begun) ended({ step, ...attempt }, begun.sent);
+      else late.set(key, { step, subject });
+    },
     sent(process, write) {
       inner.sent(process, write);
       if (process.startsWith("rival")) return;
-      const tries = [...open.values()].filter(({ step, subject }) => isFor(step, write) && isAbout(subject, write));
+      const tries = [...open.values()].filter(
+        (each) => each.process === process && isFor(each.step, write) && isAbout(each.subject, write),
+      );
       const links = tries.map((each): Sent => each.sent[each.sent.push({ write, isSure: tries.length === 1 }) - 1]);
       sent.set(write, links);
       const liftsMark = write.verb === "patchNode" || (write.verb === "remove" && write.kind === "node");
@@ -90,16 +102,6 @@ export function judgeRecord(ledger: Ledger, inner: Witness) {
   return {
     witness,
     noteIncident: (id: string, subject: string): void => void subjects.set(id, subject),
-    /** Told of each row that is written to the table of attempts. */
-    stored(key: string, text: string): void {
-      const attempt: Attempt = JSON.parse(text).value;
-      const begun = open.get(key);
-      const subject = subjects.get(key.split("/")[0]);
-      if (attempt.finishedAtMs === undefined) return void open.set(key, { step: attempt.step, subject, sent: [] });
-      open.delete(key);
-      if (begun) ended(attempt, begun.sent);
-      else late.set(key, { step: attempt.step, subject });
-    },
     /** A process that has died has left only its log. */
     unrecorded(living: readonly string[]): string[] {
       const unused = [...late.values()];

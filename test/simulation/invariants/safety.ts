@@ -38,15 +38,20 @@ export function judgeSafety(ledger: Ledger): Witness {
   let what = "";
   watchWriters(ledger);
 
-  /** A person's word lapses with the next heartbeat under that name. */
+  /** A person's word lapses with the next heartbeat under that name, unless its Node came and went without a trace. */
   const isVouchedFor = (host: Host): boolean =>
     ledger.orders.some(
-      ({ kind, hosts, atMs }) =>
+      ({ kind, hosts, atMs, hadNode }) =>
         kind === "confirm off" &&
         hosts.includes(host) &&
         time.now() - atMs < WORD_MS &&
-        ledger.heardAtMs(host, time.now() - PROOF_MS) <= atMs + PROOF_MS,
+        (ledger.heardAtMs(host, time.now() - PROOF_MS) <= atMs + PROOF_MS || (!hadNode && hasSlippedBy(host, atMs))),
     );
+  /** Its Node has been deleted again, and no reconcile need have seen it, or have been able to store what it saw. */
+  function hasSlippedBy({ name, renewals }: Host, sinceMs: number): boolean {
+    const [firstMs = 0, lastMs = 0] = [renewals.find((atMs) => atMs > sinceMs), renewals.at(-1)];
+    return !api.node.get(name)?.systemUuid && lastMs < Math.max(firstMs, ledger.hinderedUntilMs()) + LATE_MS;
+  }
   const isProven = (host: Host | undefined): boolean =>
     time.now() - (shownDeadAtMs.get(`${sender} ${host?.id}`) ?? 0) <= PROOF_MS ||
     (host !== undefined && isVouchedFor(host));

@@ -1,6 +1,6 @@
 // No workload stays down for five minutes on a dead or hung node with nobody told.
 import { canWrite } from "../../lab/world.ts";
-import { hasEnded, type Pod } from "../model/api.ts";
+import { hasEnded, type Pod, type Volume } from "../model/api.ts";
 import { type Host, hostNamed, runsOn } from "../model/host.ts";
 import { appOf } from "../model/workloads.ts";
 import type { Received } from "../ports/pager.ts";
@@ -40,8 +40,11 @@ export function judgeTold(ledger: Ledger) {
   }
 
   function strands({ name }: Host, pod: Pod): boolean {
-    const holds = ({ name: volume, home }: { name: string; home?: string }): boolean =>
-      home === name || api.attachmentsOn(name).some((each) => each.volume === volume);
+    // A driver's label need not name the node, so once the Node is deleted only the store knows whose it was.
+    const isUntraceable = !api.node.has(name) && (ledger.forgotAtMs > 0 || ledger.damaged.has(name));
+    const holds = ({ name: volume, home, pinnedTo }: Volume): boolean =>
+      (home === name && (pinnedTo !== undefined || !isUntraceable)) ||
+      api.attachmentsOn(name).some((each) => each.volume === volume);
     return !works(pod) && (pod.node === name || api.volumesOf(pod).some(holds));
   }
 

@@ -54,6 +54,8 @@ export type Host = HostOptions & {
   /** When its graceful shutdown began. */
   shutdownAtMs?: number;
   pausedAtMs?: number;
+  /** When the node controller last marked its Node as NotReady. */
+  missedAtMs?: number;
   /** How far its clock is ahead. */
   clockOffsetMs: number;
   renewals: number[];

@@ -28,6 +28,7 @@ export function lifecycle(model: Model): () => void {
     const heardAtMs = Math.max(node.lastHeardAtMs, api.lease.get(node.name)?.renewedAtMs ?? 0);
     if (node.ready && time.now() - heardAtMs > GRACE_MS) {
       model.note("k8s", `${node.name} is NotReady`);
+      for (const host of model.hosts) if (host.name === node.name) host.missedAtMs = time.now();
       api.update("node", node, {
         ready: false,
         downAtMs: time.now(),

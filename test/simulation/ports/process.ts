@@ -62,7 +62,11 @@ function rowsPort({ model, links, rows }: Deployment, wire: Wire): Rows {
   return {
     get: (table, key) => call(() => rows.get(table, key)),
     list: (table, range) => call(() => rows.list(table, range)),
-    put: (table, key, value, expect) => call(() => rows.put(table, key, value, expect), table.endsWith("/attempts")),
+    put: (table, key, value, expect) =>
+      call(() => {
+        wire.witness.stored?.(wire.life.name, table, key, value);
+        return rows.put(table, key, value, expect);
+      }, table.endsWith("/attempts")),
     delete: (table, key, expect) => call(() => rows.delete(table, key, expect)),
     reopen: () => rows.reopen?.(),
   };

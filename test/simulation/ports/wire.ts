@@ -47,6 +47,8 @@ export type Witness = Readonly<{
   sawDisk(disk: Disk, askedAtMs: number): void;
   /** A source has asked for a machine to be left alone for this long. */
   rests(forMs: number): void;
+  /** A row is about to land in the process's store. */
+  stored?(process: string, table: string, key: string, text: string): void;
   sent(process: string, write: Write): void;
   /** Just before it lands. False if it must not: see "Races that nobody can win" in docs/maintainers/simulation.md. */
   landing(write: Write, sentAtMs: number): boolean;
