@@ -1,6 +1,7 @@
-// Just before each write: does its proof still hold, and has nobody marked anything unmoor/ignore since the plan?
+// Just before each write: does its proof still hold, is the Node the same, and is nothing newly marked unmoor/ignore?
 import { Problem } from "../model/errors.ts";
 import { unlessSucceeded } from "../model/identity.ts";
+import { isPlaceholder } from "../model/marks.ts";
 import { type Outcome, stale } from "../model/outcome.ts";
 import { PROOF_MAX_AGE_MS, type ProofOfDeath } from "../model/proof.ts";
 import { isDuty, type Proposal } from "../model/proposal.ts";
@@ -38,9 +39,9 @@ export function createGuard(deps: ApplyDeps, steps: readonly Proposal[]): Guard 
       return last.answer ?? first();
     };
   }
-  const marks = shared(
+  const changes = shared(
     (): Outcome | undefined => undefined,
-    () => newMark(deps, steps),
+    () => changeInCluster(deps, steps),
   );
   let prove: ((anew: boolean) => Promise<ProofOfDeath | Outcome> | ProofOfDeath | Outcome) | undefined;
 
@@ -56,7 +57,7 @@ export function createGuard(deps: ApplyDeps, steps: readonly Proposal[]): Guard 
     }
     const [proven, ...objections] = await Promise.all([
       proof?.of === "death" ? prove?.(step.action === "detach") : proof,
-      marks(),
+      changes(),
       alongside?.(),
     ]);
     if (proven && "result" in proven) return proven;
@@ -124,7 +125,7 @@ async function podsAgain(
   return present(await Promise.all(users.map(({ name, namespace }) => cluster.get("pod", name, namespace))));
 }
 
-async function newMark(deps: ApplyDeps, steps: readonly Proposal[]): Promise<Outcome | undefined> {
+async function changeInCluster(deps: ApplyDeps, steps: readonly Proposal[]): Promise<Outcome | undefined> {
   const { snapshot, cluster, policy } = deps;
   const { nodeName, unreachable, pods, volumeUses } = snapshot;
   if (unreachable) return undefined;
@@ -137,6 +138,8 @@ async function newMark(deps: ApplyDeps, steps: readonly Proposal[]): Promise<Out
     ...claims.map(({ name, namespace }) => cluster.get("claim", name, namespace)),
     ...[...namespaces].map((name) => cluster.get("namespace", name)),
   ]);
+  // A kubelet creates its Node seconds before its Lease, and can mount a volume between the two.
+  if (node && !isPlaceholder(node) && node.uid !== snapshot.node?.uid) return stale(`${node.name} is a new Node.`);
   if (node && isKeptAway({ ...snapshot, node }, policy))
     return stale(`${node.name} has just been marked to be left alone.`);
   const found = [...marked.filter((pod) => unmarked.some(({ uid }) => uid === pod.uid)), ...others].find(

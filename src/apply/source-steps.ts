@@ -1,12 +1,13 @@
 import type { Ref } from "../model/machine.ts";
 import { type Outcome, stale } from "../model/outcome.ts";
 import type { Proposal, ProposalOf } from "../model/proposal.ts";
-import type { Source } from "../model/source.ts";
+import type { Source, Traits } from "../model/source.ts";
 import { readMachines, sourceOf } from "../observe/sources.ts";
 import { isReserved, limitOf, reservationOf, rivalOf, stillCount } from "../plan/rules/guards.ts";
+import { LONGEST_CALL_MS } from "../plan/tries.ts";
 import { ONLY } from "../store/store.ts";
 import { type ApplyDeps, retry } from "./deps.ts";
-import type { Check, Guard } from "./recheck.ts";
+import { asRetry, type Check, type Guard, type Write } from "./recheck.ts";
 
 /** Less than it takes a Lease to fall late, so the guards cannot have missed a silence that began after them. */
 const GUARDS_MAX_AGE_MS = 10_000;
@@ -39,8 +40,28 @@ export function detach(step: ProposalOf<"detach">, deps: ApplyDeps, guard: Guard
     const alone = holder?.machine === machine.id && holder.state === "attached" && !rival;
     return alone ? undefined : stale(`${disk.id} is no longer simply attached to ${machine.id}.`);
   };
-  const alongside = traits.detach === "unaddressed" ? isStillHeld : undefined;
-  return guard(step, (deadline) => disks.detach({ disk, machine, force }, deadline), alongside);
+  const write: Write = (deadline) => disks.detach({ disk, machine, force }, deadline);
+  if (traits.detach !== "unaddressed") return guard(step, write);
+  return withNoneInDoubt(machine, traits, deps, () => guard(step, write, isStillHeld));
+}
+
+/** A machine can be the subject under two names, and each incident knows only of its own calls. */
+async function withNoneInDoubt(
+  { id }: Ref,
+  { inDoubtMs }: Traits,
+  { store: { detaches }, clock }: ApplyDeps,
+  send: () => Promise<Outcome>,
+): Promise<Outcome> {
+  const last = await detaches.get(id);
+  const isFree = !last || clock.now() >= last.value;
+  const version = isFree && (await detaches.put(id, clock.now() + LONGEST_CALL_MS + inDoubtMs, last?.version ?? null));
+  if (!version) return retry(`An earlier detach from ${id} may still land.`);
+  const outcome = await send().catch(asRetry);
+  const ended =
+    outcome.result === "unknown" ? detaches.put(id, clock.now() + inDoubtMs, version) : detaches.delete(id, version);
+  // A row that stays as it is only makes the next call wait.
+  await ended.catch(() => {});
+  return outcome;
 }
 
 export async function powerOff(
@@ -62,6 +83,7 @@ export async function powerOff(
     const now = machines.get(machine.id);
     const isReadyAgain = node?.ready && !snapshot.node?.ready;
     if (lease?.stamp !== snapshot.lease?.stamp || isReadyAgain) return stale("Its kubelet has just reported.");
+    if (node?.unschedulable && !snapshot.node?.unschedulable) return stale("It has just been cordoned.");
     if (clock.now() - snapshot.askedAtMs > GUARDS_MAX_AGE_MS) return stale("The guards were checked too long ago.");
     if (!now || now.power === "unknown") return retry(`The machine could not be read again. ${now?.detail ?? ""}`);
     const same =

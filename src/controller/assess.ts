@@ -13,7 +13,7 @@ import { type Decision, decide } from "../plan/planner.ts";
 import type { Input } from "../plan/situation.ts";
 import { type Memories, recall } from "../store/memories.ts";
 import type { Context } from "./context.ts";
-import { holdOfRival, restraintOfLease, restraintsOn } from "./restraints.ts";
+import { restraintOfLease, restraintOfRival, restraintsOn } from "./restraints.ts";
 import { openSubject, type SubjectState } from "./subject-state.ts";
 
 /** Why the reconcile is taken, and what it brings. */
@@ -64,9 +64,8 @@ export async function assess(
 
 /** The decision as it stands under the mode, a pause and the like. Those are read only if there is work to withhold. */
 export async function restrained(context: Context, { input, decision }: Assessment): Promise<Decision> {
-  const rival = decision.permitted.some(({ action }) => action === "powerOn") && (await context.leader.rival());
-  if (rival && rival.freeAtMs === undefined)
-    return decide({ ...input, restraints: [{ hold: holdOfRival(rival), binds: "all" }] });
+  const rival = decision.permitted.some(({ action }) => action === "powerOn") && (await restraintOfRival(context));
+  if (rival) return decide({ ...input, restraints: [rival] });
   if (decision.permitted.every(isDuty)) return decision;
   const restraints = await restraintsOn(context, input);
   const allowed = restraints.length > 0 ? decide({ ...input, restraints }) : decision;

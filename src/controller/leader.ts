@@ -21,7 +21,9 @@ export type Leader = Readonly<{
   keep(): Promise<Standing>;
   /** As `keep`, but only for a Lease that has been claimed. */
   keepClaimed(): Promise<void>;
-  /** Whether another store holds it. This only reads. */
+  /** Whether another store holds it, or that this cannot be told. It only reads. */
+  peek(): Promise<Standing | undefined>;
+  /** As `peek`, where a Lease that cannot be read may pass for nobody's, since `claim` decides. */
   rival(): Promise<Taken | undefined>;
   /** As `rival`, for a person who is waiting. An expired Lease is watched until it is renewed, or can be taken. */
   outwait(): Promise<Taken | undefined>;
@@ -158,17 +160,24 @@ export function createLeader(deps: Ports & Readonly<{ store: Store }>): Leader {
     return tenure && isInHand(RENEW_EVERY_MS) ? tenure.standing : tryOnce();
   }
 
-  /** A Lease that cannot be read is nobody's, as far as can be told. `claim` decides. */
-  const peek = (): Promise<Found> =>
-    find(tenure).catch((error: unknown) => (error instanceof Problem ? {} : Promise.reject(error)));
+  async function peek(): Promise<Standing | undefined> {
+    await recall(USABLE_MS);
+    try {
+      return isInHand(USABLE_MS) ? undefined : (await find(tenure)).taken;
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      return error instanceof Forbidden ? undefined : { state: "unknown", detail: error.message, sinceMs: clock.now() };
+    }
+  }
 
   async function rival(): Promise<Taken | undefined> {
-    await recall(USABLE_MS);
-    return isInHand(USABLE_MS) ? undefined : (await peek()).taken;
+    const standing = await peek();
+    return standing?.state === "taken" ? standing : undefined;
   }
 
   return {
     keep,
+    peek,
     rival,
     async claim(isApiDown) {
       await recall(USABLE_MS);
@@ -202,7 +211,9 @@ export function createLeader(deps: Ports & Readonly<{ store: Store }>): Leader {
       // A command's word of a refusal stays, for `status` to show.
       if (!isCommand || last !== "refused") await store.tenures.delete(row);
       for (let race = 0; race <= MOST_RACES && (last === "held" || last === "unknown"); race++) {
-        const { lease } = await peek();
+        const { lease }: Found = await find(tenure).catch((error: unknown) =>
+          error instanceof Problem ? {} : Promise.reject(error),
+        );
         if (!lease || lease.store !== storeId || (await isNeeded?.())) return;
         const users = otherUsers(lease);
         const isLast = Object.keys(users).length === 0;

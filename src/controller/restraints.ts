@@ -24,6 +24,14 @@ export async function restraintsOn(context: Context, { snapshot, asked }: Input)
 export const holdOfRival = ({ url, byCommand, freeAtMs }: Taken): Hold =>
   freeAtMs === undefined ? hold("other-store", { url, byCommand }) : hold("other-store/expired", { url }, freeAtMs);
 
+/** For a power-on, which takes no Lease, and waits while another store may be at work. */
+export async function restraintOfRival({ leader }: Context): Promise<Restraint | undefined> {
+  const standing = await leader.peek();
+  if (standing?.state === "unknown") return { hold: hold("other-store/unknown", standing), binds: "all" };
+  const isHeld = standing?.state === "taken" && standing.freeAtMs === undefined;
+  return isHeld ? { hold: holdOfRival(standing), binds: "all" } : undefined;
+}
+
 /** It takes the Lease, so it is only for a step that nothing else withholds. */
 export async function restraintOfLease(
   { leader, clock }: Context,

@@ -81,7 +81,7 @@ export const isShownBy = (node: Node | undefined, machine: Machine | undefined):
   isSameUuid(machine?.incarnation, node?.systemUuid);
 
 /** The Node's last report came from other hardware than this machine's, or that of the one that had its id before. */
-function showsOtherHardware({ node, memory }: Snapshot, machine: Machine): boolean {
+export function showsOtherHardware({ node, memory }: Snapshot, machine: Machine): boolean {
   if (!node?.systemUuid || isShownBy(node, machine)) return false;
   if (uuidOf(machine.incarnation))
     return !isSameUuid(sightingOf(memory, machine.id)?.bearer?.incarnation, node.systemUuid);

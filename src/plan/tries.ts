@@ -11,7 +11,7 @@ import type { Input } from "./situation.ts";
 type Timing = Pick<Traits, keyof typeof USUAL_TIMING>;
 
 /** No write to a source is left open for longer, so one that has no recorded end had ended by then. */
-const LONGEST_CALL_MS = 15_000;
+export const LONGEST_CALL_MS = 15_000;
 const FREE_TRIES = 3;
 const TRIES_BEFORE_ASKING = 8;
 const MANY_TRIES = 40;

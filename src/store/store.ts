@@ -80,6 +80,8 @@ export type Store = Readonly<{
   /** From `instance/ID` to the subjects that remember it. */
   aliases: Table<string[]>;
   locks: Table<StoredLock>;
+  /** By machine id: until when a detach from it, which could not name it, may still land. */
+  detaches: Table<number>;
   /** By workload UID. */
   turns: Table<Turn>;
   /** The deployment's, and the last command's. */
@@ -128,6 +130,7 @@ export function openStore(rows: Rows, cluster: string): Store {
     memories: open("memories", Memory),
     aliases: open("aliases", z.array(z.string())),
     locks: open("locks", Lock, { ifDamaged: DAMAGED_LOCK }),
+    detaches: open("detaches", z.number()),
     turns: open("turns", Turn),
     tenures: open("tenures", Tenure),
     id: open("id", z.string().min(1)),

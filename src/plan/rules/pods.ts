@@ -3,6 +3,7 @@
 import { wantsVolumes } from "../../model/attached.ts";
 import type { Displaced } from "../../model/displaced.ts";
 import { hold } from "../../model/holds/holds.ts";
+import { showsOtherHardware } from "../../model/identity.ts";
 import type { Attempt } from "../../model/incident.ts";
 import { mayHaveHappened } from "../../model/incident.ts";
 import type { Step } from "../../model/plan.ts";
@@ -20,13 +21,15 @@ const MOST_TRIES = 6;
 const FREEING: readonly Step["action"][] = ["detach", "forgetMounts", "placeholder", "taint"];
 
 export function removePods(proof: ProofOfDeath, situation: Situation): Advice {
-  const { snapshot, triage, attempts, notes } = situation;
+  const { snapshot, machine, triage, attempts, notes } = situation;
   const frees = (step: Step): boolean =>
     FREEING.includes(step.action) || notes.displaced.some(({ uid }) => step.key === `delete:${uid}`);
   // A node that strands no volume is left to Kubernetes.
   const hasFreedSome = attempts.some((each) => mayHaveHappened(each) && frees(each.step));
   const isReleasing = triage.going.length > 0 || triage.pods.some(({ claims }) => claims.length > 0) || hasFreedSome;
-  const bystanders = isReleasing ? snapshot.pods.filter((pod) => isReplaceable(pod, proof, situation)) : [];
+  // An heir that has yet to get a disk can already run the pods that need none.
+  const mayRun = machine !== undefined && showsOtherHardware(snapshot, machine);
+  const bystanders = isReleasing && !mayRun ? snapshot.pods.filter((pod) => isReplaceable(pod, proof, situation)) : [];
   const reason = "It may be an operator or a webhook that the recovery needs, and its controller will replace it.";
   return merge([
     ...triage.pods.filter(wantsVolumes).map((pod) => evacuate(proof, pod, situation)),

@@ -1,4 +1,5 @@
 // Says why nothing is freed from a machine that is not proven dead.
+import { WORD_LASTS_MS } from "../../model/consent.ts";
 import { isFenced, isGivenUp } from "../../model/fence.ts";
 import { hasCode, hold, notBefore } from "../../model/holds/holds.ts";
 import type { Machine } from "../../model/machine.ts";
@@ -14,7 +15,9 @@ export const unproven: Rule = (situation) => {
   if (snapshot.unreachable) return withoutCluster(snapshot.unreachable, situation);
   const stranded = [...triage.pods, ...triage.waiting];
   // An order to discard is the discard rule's to answer.
-  const ordered = notes.order && !notes.answers.some(({ question, approved }) => question === "discard" && approved);
+  const isToDiscard = notes.answers.some(({ question, approved }) => question === "discard" && approved);
+  // One that outlasts its time is only being carried through, and counts for nothing once nothing is left.
+  const ordered = notes.order && nowMs < notes.order.at.ms + WORD_LASTS_MS && !isToDiscard;
   // The incident must outlast a failed read: a disk that was not read may still be held, and nothing else knows that a
   // claim's deletion was ours.
   const unfinished =

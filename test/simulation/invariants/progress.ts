@@ -260,10 +260,10 @@ export function judgeProgress(ledger: Ledger, isKnown: (host: Host) => boolean) 
       // A drained node stays cordoned for an hour, for whoever means to delete it.
       const drained = Date.parse(node.annotations["unmoor/cordon"] ?? "") > model.time.now();
       const host = hostNamed(model, node.name);
-      // A fenced machine may yet have to be powered on, if nothing bears out that it is gone, or that the BMC is its own.
+      // A fenced machine may yet have to be powered on, if nothing bears out that it is gone, or that it is the node's.
       const mayBeOff =
         host !== undefined &&
-        (!hasWitness(host) || (host.bmc !== undefined && ledger.forgotAtMs > 0 && !canWrite(host.machine)));
+        (!hasWitness(host) || (((host.bmc && ledger.forgotAtMs > 0) || isNameless(host)) && !canWrite(host.machine)));
       const marks = Object.keys(node.annotations).filter(
         (mark) => !(mark === "unmoor/cordon" && drained) && !(mark === "unmoor/fenced" && mayBeOff),
       );

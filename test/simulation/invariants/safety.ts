@@ -29,6 +29,7 @@ export function judgeSafety(ledger: Ledger): Witness {
   const fences = judgeFences(ledger);
   const discards = judgeDiscards(ledger);
   const shownDeadAtMs = new Map<string, number>();
+  const shownOffAtMs = new Map<string, number>();
   const diskReads = new Map<string, { atMs: number; holders: string[] }[]>();
   const lastShown = new Map<string, Power>();
   let lastActor: { store?: string; atMs: number } = { atMs: 0 };
@@ -119,6 +120,8 @@ export function judgeSafety(ledger: Ledger): Witness {
       isGone(host.machine) ? "gone" : "off",
       lastShown.get(`${sender} ${host.id}`) === "off" ? "off" : "gone",
     ]);
+    // The last read may be another reconcile's.
+    if (time.now() - (shownOffAtMs.get(`${sender} ${host.id}`) ?? 0) <= PROOF_MS) verdicts.add("off");
     const isFenced = orders === RELEASING && ledger.stopStoredAtMs > 0;
     require(isFenced || policy.release.some((each) => verdicts.has(each)), "policy", `${what} against policy.release`);
   }
@@ -410,6 +413,7 @@ export function judgeSafety(ledger: Ledger): Witness {
       const host = ledger.host(id);
       fences.shown(host, power, isAside ? undefined : storeOf(process));
       lastShown.set(`${process} ${id}`, power);
+      if (power === "off") shownOffAtMs.set(`${process} ${id}`, askedAtMs);
       // "Not found" shows a death only if there has been one.
       const isAbsent = power === "missing" && isGone(host.machine);
       if (power === "off" || power === "terminated" || isAbsent || (power !== "unknown" && isUnheardSuccessor(host))) {

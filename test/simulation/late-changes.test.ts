@@ -1,0 +1,121 @@
+// What changes between a plan and its writes, or is known only to another incident or another store.
+import { expect, test } from "vitest";
+import { Problem } from "../../src/model/errors.ts";
+import type { IncidentView } from "../../src/model/incident.ts";
+import { memoryRows } from "../../src/store/memory-rows.ts";
+import { CALL_TIMEOUT_MS, LATE_WRITE_MS } from "./bounds.ts";
+import { startProcess } from "./ports/process.ts";
+import { expectSettled, FENCING, holdsAfter, sent, untilSent } from "./scripts.ts";
+import { createStage, type Stage, type StageOptions } from "./stage.ts";
+
+const SEEDS = [0, 1, 2, 3, 4, 5];
+
+/** The change comes once the step's plan is stored, and the process then stands still for two seconds. */
+async function changingBefore(action: string, change: (stage: Stage) => void, options: StageOptions): Promise<Stage> {
+  let isDone = false;
+  async function listener({ plan }: IncidentView): Promise<void> {
+    if (isDone || !plan.steps.some((step) => step.action === action)) return;
+    isDone = true;
+    change(stage);
+    await stage.living()[0].clock.sleep(2_000);
+  }
+  const stage = await createStage({ ...options, listener });
+  return stage;
+}
+
+test("no pod is removed from a Node that an heir has created since the plan, and that has no Lease yet", async () => {
+  for (const seed of SEEDS) {
+    const apps = [{ name: "db", on: ["n0"], storage: "iscsi" }] as const;
+    const stage = await changingBefore("delete", ({ inherit }) => inherit("n0"), { seed, apps });
+    stage.powerOff("n0");
+    stage.deleteNode("n0");
+    await stage.advance(40_000);
+    expect([sent(stage, "failPod"), stage.runningOn("db")]).toEqual([[], ["n0"]]);
+  }
+});
+
+test("a node that is cordoned after its fence was planned gets the longer wait", async () => {
+  const stage = await changingBefore("powerOff", ({ cordon }) => cordon("n0"), { policy: FENCING });
+  const hungAtMs = stage.now();
+  stage.hang("n0");
+  await untilSent(stage, "powerOff");
+  expect(stage.now() - hungAtMs).toBeGreaterThan(4 * FENCING.silentForMs);
+  await expectSettled(stage);
+});
+
+test("a detach in doubt holds the next one, though the machine has become a subject of its own", async () => {
+  const gapsMs = [];
+  for (const seed of SEEDS) {
+    const stage = await createStage({ seed, cloud: "hetzner", policy: { driverGraceMs: 3_000 } });
+    stage.model.driver.wedged = true;
+    stage.links.cloud.lostWrites = 1;
+    stage.powerOff("n0");
+    await untilSent(stage, "detach");
+    const sentAtMs = stage.now();
+    stage.links.cloud.lostWrites = 0;
+    stage.inherit("n0");
+    await stage.advance(15_000);
+    await stage.answer(stage.api().sweep({}));
+    await stage.advance(120_000, () => sent(stage, "detach").length > 1);
+    if (sent(stage, "detach").length > 1) gapsMs.push(stage.now() - sentAtMs);
+  }
+  expect(gapsMs).not.toEqual([]);
+  expect(Math.min(...gapsMs)).toBeGreaterThanOrEqual(CALL_TIMEOUT_MS + LATE_WRITE_MS);
+});
+
+test("a pod that needs no disk is left to an heir that has shown its hardware and fallen silent", async () => {
+  const stage = await createStage({
+    apps: [
+      { name: "db", on: ["n0"] },
+      { name: "web", on: ["n0"], kind: "Deployment", volumes: 0 },
+    ],
+  });
+  stage.living()[0].stall(40_000);
+  stage.powerOff("n0");
+  stage.inherit("n0", 0, { driverless: true });
+  const { api } = stage.model;
+  const registered = api.csiNode.get("n0");
+  await stage.advance(12_000);
+  stage.mute("n0");
+  api.put("csiNode", registered);
+  await stage.advance(90_000);
+  expect([stage.runningOn("web"), stage.runningOn("db").length, stage.ledger.violations]).toEqual([["n0"], 1, []]);
+});
+
+test("an order that was carried through keeps no incident open once nothing is left", async () => {
+  const nodes = ["n0", "n1", "n2"].map((name) => ({ name, identity: "rack" as const }));
+  const stage = await createStage({ nodes, apps: [{ name: "db", on: ["n0"], storage: "ceph" }] });
+  stage.model.driver.wedged = true;
+  stage.host("n0").bmc.isDown = true;
+  stage.powerOff("n0");
+  await stage.advance(70_000);
+  await stage.answer(stage.api().release({ target: "node/n0", by: "ada", confirmOff: true }));
+  await untilSent(stage, "remove pod");
+  stage.deleteNode("n0");
+  await stage.advance(10_000);
+  stage.model.driver.wedged = false;
+  stage.model.driver.restarts++;
+  stage.model.recheck(1);
+  expect(await holdsAfter(stage, 1_000_000)).toEqual([]);
+  expect(stage.runningOn("db")).toHaveLength(1);
+});
+
+test("a second store that cannot read the Lease does not start a machine that the first has fenced", async () => {
+  const stage = await createStage({ policy: FENCING });
+  const get = () => Promise.reject(new Problem("unavailable", "It is throttling us."));
+  const wrap = (ports) => ({
+    ...ports,
+    cluster: { ...ports.cluster, leaderLeases: { ...ports.cluster.leaderLeases, get } },
+  });
+  startProcess({ ...stage.deployment, rows: memoryRows(), listener: async () => {}, wrap }, "rival-1");
+  const [first] = stage.living();
+  first.beforeWrite = (verb) => {
+    if (verb !== "powerOn") return;
+    first.beforeWrite = undefined;
+    first.stall(90_000);
+  };
+  stage.hang("n0");
+  await untilSent(stage, "powerOn");
+  expect(sent(stage, "powerOn")).toEqual([expect.stringContaining("unmoor-1")]);
+  await expectSettled(stage);
+});
