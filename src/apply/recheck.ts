@@ -1,7 +1,7 @@
 // Just before each write: does its proof still hold, is the Node the same, and is nothing newly marked unmoor/ignore?
 import { Problem } from "../model/errors.ts";
 import { unlessSucceeded } from "../model/identity.ts";
-import { isPlaceholder } from "../model/marks.ts";
+import { isAdopted, isPlaceholder } from "../model/marks.ts";
 import { type Outcome, stale } from "../model/outcome.ts";
 import { PROOF_MAX_AGE_MS, type ProofOfDeath } from "../model/proof.ts";
 import { isDuty, type Proposal } from "../model/proposal.ts";
@@ -115,14 +115,19 @@ async function proveAgain(proof: ProofOfDeath, deps: ApplyDeps): Promise<ProofOf
  * pods whose mark covers a volume are read. That spares a list, for which an older API server reads every pod it has.
  */
 async function podsAgain(
-  { snapshot, cluster }: ApplyDeps,
+  { snapshot: { nodeName }, cluster }: ApplyDeps,
   pods: readonly Pod[],
   steps: readonly Proposal[],
 ): Promise<Pod[]> {
   const hitsAny = pods.length > 0 && steps.some(({ action }) => action === "powerOff" || action === "evict");
-  if (hitsAny) return cluster.list("pod", { node: snapshot.nodeName }, ({ ignored }) => ignored);
-  const users = pods.filter(({ claims, inlineKeys }) => claims.length > 0 || inlineKeys);
-  return present(await Promise.all(users.map(({ name, namespace }) => cluster.get("pod", name, namespace))));
+  const users = pods.filter(({ node, claims, inlineKeys }) =>
+    hitsAny ? node !== nodeName : claims.length > 0 || inlineKeys,
+  );
+  const [listed, ...read] = await Promise.all([
+    hitsAny ? cluster.list("pod", { node: nodeName }, ({ ignored }) => ignored) : [],
+    ...users.map(({ name, namespace }) => cluster.get("pod", name, namespace)),
+  ]);
+  return [...listed, ...present(read)];
 }
 
 async function changeInCluster(deps: ApplyDeps, steps: readonly Proposal[]): Promise<Outcome | undefined> {
@@ -130,7 +135,9 @@ async function changeInCluster(deps: ApplyDeps, steps: readonly Proposal[]): Pro
   const { nodeName, unreachable, pods, volumeUses } = snapshot;
   if (unreachable) return undefined;
   const claims = volumeUses.flatMap((use) => (!use.ignored && use.claim) || []);
-  const unmarked = pods.filter(({ ignored }) => !ignored);
+  // The mark of a pod that waits for a lost claim spares that claim.
+  const waiting = steps.some(({ action }) => action === "discard") ? snapshot.others : [];
+  const unmarked = [...pods, ...waiting].filter(({ ignored }) => !ignored);
   const namespaces = new Set([...claims, ...unmarked].map(({ namespace }) => namespace));
   const [node, marked, ...others] = await Promise.all([
     nodeName ? cluster.get("node", nodeName) : undefined,
@@ -139,7 +146,8 @@ async function changeInCluster(deps: ApplyDeps, steps: readonly Proposal[]): Pro
     ...[...namespaces].map((name) => cluster.get("namespace", name)),
   ]);
   // A kubelet creates its Node seconds before its Lease, and can mount a volume between the two.
-  if (node && !isPlaceholder(node) && node.uid !== snapshot.node?.uid) return stale(`${node.name} is a new Node.`);
+  const isKubelets = node !== undefined && (!isPlaceholder(node) || isAdopted(node));
+  if (isKubelets && node.uid !== snapshot.node?.uid) return stale(`${node.name} is a new Node.`);
   if (node && isKeptAway({ ...snapshot, node }, policy))
     return stale(`${node.name} has just been marked to be left alone.`);
   const found = [...marked.filter((pod) => unmarked.some(({ uid }) => uid === pod.uid)), ...others].find(

@@ -3,7 +3,7 @@ import { type Outcome, stale } from "../model/outcome.ts";
 import type { Proposal, ProposalOf } from "../model/proposal.ts";
 import type { Source, Traits } from "../model/source.ts";
 import { readMachines, sourceOf } from "../observe/sources.ts";
-import { isReserved, limitOf, reservationOf, rivalOf, stillCount } from "../plan/rules/guards.ts";
+import { isReserved, limitOf, remediatorOf, reservationOf, rivalOf, stillCount } from "../plan/rules/guards.ts";
 import { LONGEST_CALL_MS } from "../plan/tries.ts";
 import { ONLY } from "../store/store.ts";
 import { type ApplyDeps, retry } from "./deps.ts";
@@ -53,9 +53,11 @@ async function withNoneInDoubt(
   send: () => Promise<Outcome>,
 ): Promise<Outcome> {
   const last = await detaches.get(id);
+  const latestMs = clock.now() + LONGEST_CALL_MS + inDoubtMs;
   const isFree = !last || clock.now() >= last.value;
-  const version = isFree && (await detaches.put(id, clock.now() + LONGEST_CALL_MS + inDoubtMs, last?.version ?? null));
-  if (!version) return retry(`An earlier detach from ${id} may still land.`);
+  // A damaged row lies further ahead than any call can, and counts from now.
+  const version = (isFree || last.value > latestMs) && (await detaches.put(id, latestMs, last?.version ?? null));
+  if (!version || !isFree) return retry(`An earlier detach from ${id} may still land.`);
   const outcome = await send().catch(asRetry);
   const ended =
     outcome.result === "unknown" ? detaches.put(id, clock.now() + inDoubtMs, version) : detaches.delete(id, version);
@@ -84,6 +86,7 @@ export async function powerOff(
     const isReadyAgain = node?.ready && !snapshot.node?.ready;
     if (lease?.stamp !== snapshot.lease?.stamp || isReadyAgain) return stale("Its kubelet has just reported.");
     if (node?.unschedulable && !snapshot.node?.unschedulable) return stale("It has just been cordoned.");
+    if (remediatorOf(node) && !remediatorOf(snapshot.node)) return stale("Another remediator has just taken it on.");
     if (clock.now() - snapshot.askedAtMs > GUARDS_MAX_AGE_MS) return stale("The guards were checked too long ago.");
     if (!now || now.power === "unknown") return retry(`The machine could not be read again. ${now?.detail ?? ""}`);
     const same =

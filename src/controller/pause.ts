@@ -20,9 +20,15 @@ export async function pausesOf({ store, clock }: Context): Promise<Pause[]> {
     .sort((a, b) => Number("target" in a) - Number("target" in b));
 }
 
-/** The cluster's, or else the subject's own. */
-export const pauseOf = async (context: Context, subject?: string): Promise<Pause | undefined> =>
-  (await pausesOf(context)).find(({ target }) => target === undefined || target === subject);
+/** The cluster's, or else the subject's own. A node's goes on covering the machines that it has passed from. */
+export async function pauseOf(context: Context, subject?: string): Promise<Pause | undefined> {
+  for (const pause of await pausesOf(context)) {
+    if (pause.target === undefined || pause.target === subject) return pause;
+    const memory = subject?.startsWith("instance/") ? await context.store.memories.read(pause.target) : undefined;
+    if (memory?.former?.some((id) => subject === `instance/${id}`)) return pause;
+  }
+  return undefined;
+}
 
 /** Gives the version to write over. A person whose screen is out of date must not undo what a colleague has done. */
 async function checkSeen({ store, clock }: Context, order: ResumeOrder): Promise<string | null | undefined> {

@@ -1,6 +1,6 @@
 // Whether a step that a rule has proposed may be taken. Every step passes through here, so no rule can forget to ask.
 import { isFenced } from "../model/fence.ts";
-import { hold } from "../model/holds/holds.ts";
+import { hold, notBefore } from "../model/holds/holds.ts";
 import { whereIs } from "../model/machine.ts";
 import type { Hold, Question } from "../model/plan.ts";
 import { isDuty, type Proposal } from "../model/proposal.ts";
@@ -21,12 +21,15 @@ export type Consent =
   | Readonly<{ kind: "left"; hold: Hold; question?: Question }>
   | Readonly<{ kind: "forbidden"; hold: Hold; denied?: Question }>;
 
+/** The store that holds the Lease starts a fenced machine itself. A person is told only if none has by then. */
+const RIVALS_TURN_MS = 600_000;
+
 export function consentTo(step: Proposal, remedy: Remedy, situation: Situation): Consent {
-  const { snapshot, policy, fence, restraints = [] } = situation;
+  const { snapshot, policy, fence, restraints = [], nowMs, since } = situation;
   const { subject } = snapshot;
   // The store that holds the Lease may have a call in doubt, which would hit the machine once it runs.
   const rival = step.action === "powerOn" ? restraints.find(({ binds, only }) => binds === "all" && !only) : undefined;
-  if (rival) return { kind: "left", hold: { ...rival.hold, needsPerson: false } };
+  if (rival) return { kind: "left", hold: notBefore(rival.hold, since("rival") + RIVALS_TURN_MS, nowMs) };
   if (isDuty(step)) return { kind: "given", ordered: false };
   if (isKeptAway(snapshot, policy) || hitsIgnored(step, snapshot))
     return { kind: "forbidden", hold: hold("ignored", {}) };

@@ -15,6 +15,7 @@ type Timer =
   | "hook"
   | "lost"
   | "missing"
+  | "rival"
   | "unreachable"
   | "vacated";
 

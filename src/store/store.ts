@@ -130,7 +130,7 @@ export function openStore(rows: Rows, cluster: string): Store {
     memories: open("memories", Memory),
     aliases: open("aliases", z.array(z.string())),
     locks: open("locks", Lock, { ifDamaged: DAMAGED_LOCK }),
-    detaches: open("detaches", z.number()),
+    detaches: open("detaches", z.number(), { ifDamaged: Number.MAX_SAFE_INTEGER }),
     turns: open("turns", Turn),
     tenures: open("tenures", Tenure),
     id: open("id", z.string().min(1)),

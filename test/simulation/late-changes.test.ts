@@ -43,25 +43,66 @@ test("a node that is cordoned after its fence was planned gets the longer wait",
   await expectSettled(stage);
 });
 
-test("a detach in doubt holds the next one, though the machine has become a subject of its own", async () => {
-  const gapsMs = [];
-  for (const seed of SEEDS) {
-    const stage = await createStage({ seed, cloud: "hetzner", policy: { driverGraceMs: 3_000 } });
-    stage.model.driver.wedged = true;
-    stage.links.cloud.lostWrites = 1;
-    stage.powerOff("n0");
-    await untilSent(stage, "detach");
-    const sentAtMs = stage.now();
-    stage.links.cloud.lostWrites = 0;
-    stage.inherit("n0");
-    await stage.advance(15_000);
-    await stage.answer(stage.api().sweep({}));
-    await stage.advance(120_000, () => sent(stage, "detach").length > 1);
-    if (sent(stage, "detach").length > 1) gapsMs.push(stage.now() - sentAtMs);
-  }
-  expect(gapsMs).not.toEqual([]);
-  expect(Math.min(...gapsMs)).toBeGreaterThanOrEqual(CALL_TIMEOUT_MS + LATE_WRITE_MS);
+test("a fence is left to a remediator whose taint came after the plan", async () => {
+  const stage = await changingBefore("powerOff", ({ taint }) => taint("n0", "medik8s.io/remediation", "NoSchedule"), {
+    policy: FENCING,
+  });
+  stage.hang("n0");
+  expect(await holdsAfter(stage, 200_000)).toMatchObject([{ code: "other-remediator" }]);
+  expect(sent(stage, "powerOff")).toEqual([]);
 });
+
+test("a claim is spared if the pod that waits for it is marked after the discard was planned", async () => {
+  const mark = ({ model: { api } }) => api.update("pod", api.pod.get("db/db-0"), { ignored: true });
+  const stage = await changingBefore("discard", mark, {
+    apps: [{ name: "db", on: ["n0", "n1", "n2"], storage: "local", replicated: "claim" }],
+    policy: { discardLocalAfterMs: 200_000 },
+  });
+  stage.terminate("n0");
+  stage.deleteNode("n0");
+  await stage.advance(400_000);
+  expect([stage.model.api.pod.get("db/db-0")?.ignored, sent(stage, "remove claim")]).toEqual([true, []]);
+});
+
+test("a node's pause covers its machine after an heir has taken the name", async () => {
+  const stage = await createStage({ cloud: "hetzner" });
+  stage.model.driver.wedged = true;
+  stage.powerOff("n0");
+  await untilSent(stage, "setFinalizers");
+  await stage.answer(stage.api().pause({ by: "ada", target: "node/n0" }));
+  stage.inherit("n0");
+  await stage.advance(300_000);
+  expect(sent(stage, "detach")).toEqual([]);
+
+  await stage.answer(stage.api().resume({ by: "ada", target: "node/n0" }));
+  await untilSent(stage, "detach");
+  expect(sent(stage, "detach")).toHaveLength(1);
+});
+
+test.for([false, true])(
+  "a detach in doubt holds that of the machine's other incident (damaged: %s)",
+  async (damaged) => {
+    const gapsMs = [];
+    for (const seed of SEEDS) {
+      const stage = await createStage({ seed, cloud: "hetzner", policy: { driverGraceMs: 3_000 } });
+      const { id } = stage.host("n0");
+      stage.model.driver.wedged = true;
+      stage.links.cloud.lostWrites = 1;
+      stage.powerOff("n0");
+      await untilSent(stage, "detach");
+      const sentAtMs = stage.now();
+      stage.links.cloud.lostWrites = 0;
+      stage.inherit("n0");
+      await stage.advance(15_000);
+      if (damaged) await stage.rows.put("sim/detaches", id, "{");
+      await stage.answer(stage.api().sweep({}));
+      await stage.advance(200_000, () => sent(stage, "detach").length > 1);
+      if (sent(stage, "detach").length > 1) gapsMs.push(stage.now() - sentAtMs);
+    }
+    expect(gapsMs).not.toEqual([]);
+    expect(Math.min(...gapsMs)).toBeGreaterThanOrEqual(CALL_TIMEOUT_MS + LATE_WRITE_MS);
+  },
+);
 
 test("a pod that needs no disk is left to an heir that has shown its hardware and fallen silent", async () => {
   const stage = await createStage({
@@ -100,13 +141,16 @@ test("an order that was carried through keeps no incident open once nothing is l
   expect(stage.runningOn("db")).toHaveLength(1);
 });
 
+const throttlingLease = (isThrottled: () => boolean) => (ports) => {
+  const { leaderLeases } = ports.cluster;
+  const get = (selector) =>
+    isThrottled() ? Promise.reject(new Problem("unavailable", "It is throttling us.")) : leaderLeases.get(selector);
+  return { ...ports, cluster: { ...ports.cluster, leaderLeases: { ...leaderLeases, get } } };
+};
+
 test("a second store that cannot read the Lease does not start a machine that the first has fenced", async () => {
   const stage = await createStage({ policy: FENCING });
-  const get = () => Promise.reject(new Problem("unavailable", "It is throttling us."));
-  const wrap = (ports) => ({
-    ...ports,
-    cluster: { ...ports.cluster, leaderLeases: { ...ports.cluster.leaderLeases, get } },
-  });
+  const wrap = throttlingLease(() => true);
   startProcess({ ...stage.deployment, rows: memoryRows(), listener: async () => {}, wrap }, "rival-1");
   const [first] = stage.living();
   first.beforeWrite = (verb) => {
@@ -118,4 +162,31 @@ test("a second store that cannot read the Lease does not start a machine that th
   await untilSent(stage, "powerOn");
   expect(sent(stage, "powerOn")).toEqual([expect.stringContaining("unmoor-1")]);
   await expectSettled(stage);
+});
+
+test("a person is told of a machine that stays off because the Lease cannot be read", async () => {
+  let isThrottled = false;
+  const stage = await createStage({ policy: FENCING, wrap: throttlingLease(() => isThrottled) });
+  stage.controllerManager("stopped");
+  stage.hang("n0");
+  await untilSent(stage, "powerOff");
+  isThrottled = true;
+  await stage.advance(150_000);
+  stage.controllerManager("running");
+  const asksPerson = expect.objectContaining({ code: "other-store", needsPerson: true });
+  expect(await holdsAfter(stage, 900_000)).toContainEqual(asksPerson);
+
+  isThrottled = false;
+  await expectSettled(stage);
+  expect(stage.host("n0").machine.power).toBe("running");
+});
+
+test("a person is asked once an attachment has been made again and again, and the disk does not arrive", async () => {
+  const stage = await createStage({ policy: FENCING });
+  stage.hang("n0");
+  await untilSent(stage, "powerOff");
+  await stage.advance(300);
+  stage.deleteNode("n0");
+  stage.inherit("n0", 0, { driverless: true });
+  expect(await holdsAfter(stage, 900_000)).toContainEqual(expect.objectContaining({ code: "step-failing" }));
 });

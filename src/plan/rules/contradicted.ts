@@ -9,6 +9,7 @@ import { holderOf, titleOf, waitersOf } from "../evidence/triage.ts";
 import { proveDetached } from "../evidence/verdict.ts";
 import { type Advice, merge, type Rule, type Situation } from "../situation.ts";
 import { deleteAttachment, isAttacherFinalizer, liftAttacherFinalizer } from "../steps.ts";
+import { isFailing, triesOf } from "../tries.ts";
 
 const BETWEEN_READS_MS = 60_000;
 /** An attacher that undoes an outside detach looks for one each minute. Its call must not be on its way as we step in. */
@@ -39,7 +40,7 @@ function clear(
   users: readonly Pod[],
   situation: Situation,
 ): Advice {
-  const { snapshot, policy, nowMs, since } = situation;
+  const { snapshot, policy, attempts, nowMs, since } = situation;
   const { deletedAtMs, driver, finalizers } = attachment;
   const facts = { volume: titleOf(use), node: snapshot.nodeName ?? "" };
   const reason = `The cloud has it off ${facts.node}, in reads at least a minute apart. No running container uses it.`;
@@ -50,7 +51,15 @@ function clear(
 
   const turnMs = snapshot.traits?.detach === "afterAttachment" ? ATTACHERS_TURN_MS : 0;
   const confirmedAtMs = since("contradicted", attachment.uid) + BETWEEN_READS_MS + turnMs;
-  if (nowMs < confirmedAtMs) return { holds: [hold("second-read", facts, confirmedAtMs)], later: [step], stranded };
+  if (nowMs < confirmedAtMs) {
+    // Each try is a minute from the last, so none is ever backed off.
+    const { summary, about } = step;
+    const cause = "The disk does not arrive";
+    const waiting = isFailing(triesOf(attempts, step.key))
+      ? hold("step-failing", { subject: snapshot.subject, summary, about, cause }, confirmedAtMs)
+      : hold("second-read", facts, confirmedAtMs);
+    return { holds: [waiting], later: [step], stranded };
+  }
   if (deletedAtMs === undefined) return { steps: [step], stranded };
   const graceMs = deletedAtMs + policy.driverGraceMs;
   if (nowMs < graceMs) return { holds: [notBefore(hold("driver", { ...facts, driver }), graceMs, nowMs)], stranded };

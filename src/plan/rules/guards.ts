@@ -6,7 +6,7 @@ import { hold } from "../../model/holds/holds.ts";
 import { type Machine, stopDestroys, whereIs } from "../../model/machine.ts";
 import type { Hold } from "../../model/plan.ts";
 import type { Policy } from "../../model/policy.ts";
-import { type Claim, type Lease, type Node, type Pod, pathOf } from "../../model/records.ts";
+import { type Claim, type Lease, type Node, type Pod, pathOf, type Taint } from "../../model/records.ts";
 import {
   isActive,
   isMassSilence,
@@ -22,7 +22,8 @@ const HOUR_MS = 3_600_000;
 const SHORTEST_SILENCE = 26 / 15;
 
 /** Medik8s' operators set these before they reboot a node. A power-off of ours would hit the new boot. */
-const REMEDIATORS_TAINT = /^([\w-]+\.)?medik8s\.io\//;
+export const remediatorOf = (node: Node | undefined): Taint | undefined =>
+  node?.taints.find(({ key }) => /^([\w-]+\.)?medik8s\.io\//.test(key));
 
 /** A cordoned node may be rebooting on purpose. */
 export const silenceWatchMs = (policy: Policy, node: Node | undefined): number =>
@@ -90,7 +91,7 @@ export function cautionOf({ heartbeats, peers }: Surroundings, situation: Situat
       subject,
       ...whereIs(ref),
     });
-  const remediator = node.taints.find(({ key }) => REMEDIATORS_TAINT.test(key));
+  const remediator = remediatorOf(node);
   if (remediator) return hold("other-remediator", { subject, taint: remediator.key });
   return policy.fence === "auto" ? undefined : hold("needs-approval", { subject });
 }

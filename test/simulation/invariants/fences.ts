@@ -198,7 +198,8 @@ export function judgeFences(ledger: Ledger) {
       const always = (test: (sample: Sample) => boolean): boolean => recent.length > 3 && recent.every(test);
 
       require(policy.fence !== "off", "fence-off", "though policy.fence is off");
-      require(nowMs - heardAtMs > LATE_MS || !api.node.has(host.name), "fence-alive", "though its kubelet reports");
+      const hadNode = nowMs - (api.node.get(host.name)?.createdAtMs ?? nowMs) > PROOF_MS;
+      require(nowMs - heardAtMs > LATE_MS || !hadNode, "fence-alive", "though its kubelet reports");
       require(!always(({ precious }) => precious), "fence-destroys-data", "though a stop destroys data");
       const isDenied = ledger.denials.some(
         (denial) =>
