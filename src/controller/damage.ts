@@ -7,7 +7,7 @@ import type { Snapshot } from "../model/snapshot.ts";
 import type { Damage } from "../store/damage.ts";
 import { indexOf, type Memories } from "../store/memories.ts";
 import { ONLY } from "../store/store.ts";
-import type { Assessment } from "./assess.ts";
+import type { Assessment, Cause } from "./assess.ts";
 import type { Context } from "./context.ts";
 
 type Deps = Pick<Context, "store" | "policy" | "clock">;
@@ -58,10 +58,16 @@ export async function damageHolds(deps: Deps): Promise<Hold[]> {
 }
 
 /** With each reconcile: finds the damaged rows that were this subject's, and ends their hold where that is due. */
-export async function settleDamage({ store }: Deps, assessment: Assessment, incident?: string): Promise<void> {
+export async function settleDamage(
+  { store }: Deps,
+  assessment: Assessment,
+  { memories }: Pick<Cause, "memories">,
+  incident?: string,
+): Promise<void> {
   const { snapshot, input, decision } = assessment;
   const { subject, volumeUses } = snapshot;
-  const isForgotten = isQuiet(decision.plan) && !snapshot.node && !snapshot.unreachable;
+  // With the Node gone and its memory damaged, only a survey finds what is left of it.
+  const isForgotten = memories !== undefined && isQuiet(decision.plan) && !snapshot.node && !snapshot.unreachable;
   // The row may have been a no to a discard, on which an order to release says nothing.
   const hasLocalData = snapshot.unreachable || volumeUses.some(({ volume, claim }) => volume?.pinnedTo && claim);
   const settled = decision.plan.verdict === "alive" || (input.asked === "release" && !hasLocalData) || isForgotten;

@@ -7,6 +7,7 @@ import type { Approval, Entry } from "../model/history.ts";
 import { entriesOf } from "../model/history.ts";
 import { hasCode, hold } from "../model/holds/holds.ts";
 import { approvable, approveCommand, type IncidentView, mayHaveHappened, openQuestion } from "../model/incident.ts";
+import { realNode } from "../model/marks.ts";
 import type { Notes } from "../model/notes.ts";
 import { isDead, isQuiet, isWork, type Plan, waitsForPerson } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
@@ -75,12 +76,23 @@ async function insist(context: Context, subject: string, cause: Cause): Promise<
   return seen;
 }
 
+/**
+ * An order can wait a minute for its turn, in which the machine can start and its Node be deleted. So a word is bound to
+ * the Node as it was on arrival. One that could not be read then is bound to none that there is.
+ */
+const nodeUidOf = ({ cluster }: Context, name: string): Promise<string | undefined> =>
+  cluster.get("node", name).then(
+    (node) => realNode(node)?.uid,
+    (error: unknown) => (error instanceof Problem ? "unread" : Promise.reject(error)),
+  );
+
 export async function release(context: Context, order: ReleaseOrder): Promise<Answer> {
   const { by, fence = false, discard = false, confirmOff } = order;
   if (confirmOff && (fence || parseTarget(order.target).kind !== "node"))
     throw new Problem("usage", "To confirm that a machine is off, name its node as node/NAME, and ask for no fence.");
   const at = nowOn(context.clock);
   const amend = (notes: Notes): Notes => ({ ...notes, order: { by, at } });
+  const uid = confirmOff ? await nodeUidOf(context, parseTarget(order.target).name) : undefined;
   let pods: string[] | undefined;
   const consider = async (notes: Notes, snapshot: Snapshot): Promise<Notes> => {
     pods = discard ? podsNamedBy(parseTarget(order.target), snapshot) : undefined;
@@ -89,7 +101,7 @@ export async function release(context: Context, order: ReleaseOrder): Promise<An
       ...(fence ? [{ ...yes, question: "fence" as const }] : []),
       ...(discard ? (pods ?? [undefined]).map((pod) => ({ ...yes, question: "discard" as const, pod })) : []),
     ];
-    const confirmation = confirmOff ? confirmationFor(snapshot, by, at) : notes.confirmation;
+    const confirmation = confirmOff ? { ...confirmationFor(snapshot, by, at), uid } : notes.confirmation;
     return { ...notes, confirmation, answers: given.reduce(withAnswer, notes.answers) };
   };
   // `--fence` or `--discard` is a yes to a question that is open, or that was denied.

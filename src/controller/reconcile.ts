@@ -109,7 +109,7 @@ async function rounds(
       return { plan, proceeded: false };
     }
     first ??= plan;
-    await settleDamage(context, assessment, state.current().incident?.id);
+    await settleDamage(context, assessment, now, state.current().incident?.id);
 
     const decision = unlessOwnNode(context, assessment.input, await restrained(context, assessment), stored);
     const incident = await storeDecision(context, state, now, assessment, decision);

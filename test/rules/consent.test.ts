@@ -96,6 +96,8 @@ test.each([
     fence,
     restraints,
     attempts,
+    nowMs: NOW,
+    since: () => NOW,
   });
   const given = consent.ordered ? "ordered" : "given";
   expect(consent.hold ? `${consent.kind} ${consent.hold.code}` : given).toBe(expected);

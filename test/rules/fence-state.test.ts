@@ -20,7 +20,7 @@ const ROWS: [from: string, forMs: number, to: string, when: string, Given][] = [
     [from, 0, "none", "another machine has the node", reads("off", { id: "m-2" })],
     [from, 0, from, "the source cannot be read", reads("unknown")],
   ]),
-  ...["silent", "failed", "stuck", "starting", "booting"].map((from) => [from, 9_000, "stopping", "a power-off is sent", stop("done", 0)]),
+  ...["silent", "failed", "stuck", "waking", "starting", "booting"].map((from) => [from, 9_000, "stopping", "a power-off is sent", stop("done", 0)]),
   ["silent", 9_000, "stopping", "a power-off gets no answer", stop("unknown", 0)],
   ["silent", 9_000, "silent", "a power-off was never sent", stop("retry", 0)],
 

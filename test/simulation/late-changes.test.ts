@@ -2,13 +2,19 @@
 import { expect, test } from "vitest";
 import { Problem } from "../../src/model/errors.ts";
 import type { IncidentView } from "../../src/model/incident.ts";
+import { takeLock } from "../../src/store/locks.ts";
 import { memoryRows } from "../../src/store/memory-rows.ts";
+import { openStore } from "../../src/store/store.ts";
 import { CALL_TIMEOUT_MS, LATE_WRITE_MS } from "./bounds.ts";
 import { startProcess } from "./ports/process.ts";
 import { expectSettled, FENCING, holdsAfter, sent, untilSent } from "./scripts.ts";
 import { createStage, type Stage, type StageOptions } from "./stage.ts";
 
 const SEEDS = [0, 1, 2, 3, 4, 5];
+const IN_RACK = {
+  nodes: ["n0", "n1", "n2"].map((name) => ({ name, identity: "rack" })),
+  apps: [{ name: "db", on: ["n0"], storage: "ceph" }],
+} satisfies StageOptions;
 
 /** The change comes once the step's plan is stored, and the process then stands still for two seconds. */
 async function changingBefore(action: string, change: (stage: Stage) => void, options: StageOptions): Promise<Stage> {
@@ -124,8 +130,7 @@ test("a pod that needs no disk is left to an heir that has shown its hardware an
 });
 
 test("an order that was carried through keeps no incident open once nothing is left", async () => {
-  const nodes = ["n0", "n1", "n2"].map((name) => ({ name, identity: "rack" as const }));
-  const stage = await createStage({ nodes, apps: [{ name: "db", on: ["n0"], storage: "ceph" }] });
+  const stage = await createStage(IN_RACK);
   stage.model.driver.wedged = true;
   stage.host("n0").bmc.isDown = true;
   stage.powerOff("n0");
@@ -189,4 +194,30 @@ test("a person is asked once an attachment has been made again and again, and th
   stage.deleteNode("n0");
   stage.inherit("n0", 0, { driverless: true });
   expect(await holdsAfter(stage, 900_000)).toContainEqual(expect.objectContaining({ code: "step-failing" }));
+});
+
+test("a word that a machine is off ends with its Node, though the order was still waiting for its turn", async () => {
+  const stage = await createStage({ ...IN_RACK, isFunction: true });
+  stage.host("n0").bmc.isDown = true;
+  stage.powerOff("n0");
+  await stage.advance(70_000);
+  await takeLock(openStore(stage.rows, "sim"), "node/n0", "crashed", stage.living()[0].clock);
+  const answer = stage.api().release({ target: "node/n0", by: "ada", confirmOff: true });
+  await stage.advance(1_000);
+  stage.start("n0");
+  await stage.advance(40_000, () => stage.runningOn("db").length > 0);
+  stage.deleteNode("n0");
+  expect(await stage.answer(answer)).toMatchObject({ status: "refused" });
+  await stage.advance(10_000);
+  expect(sent(stage, "")).toEqual([]);
+});
+
+test("a damaged memory goes on holding a node whose Node is deleted before the next sweep", async () => {
+  const stage = await createStage({ nodes: [{ name: "n0", ignored: true }, "n1"], policy: { watchEveryMs: 5_000 } });
+  stage.forceDeletePods("n0");
+  stage.powerOff("n0");
+  await stage.rows.put("sim/memories", "node/n0", "{");
+  stage.deleteNode("n0");
+  expect(await holdsAfter(stage, 200_000)).toContainEqual(expect.objectContaining({ code: "store-damaged" }));
+  expect(sent(stage, "")).toEqual([]);
 });

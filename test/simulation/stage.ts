@@ -127,6 +127,8 @@ export async function createStage(options: StageOptions = {}) {
     policy,
     async listener(after, before, running) {
       record.noteIncident(after.id, after.subject);
+      const isHeld = after.plan.holds.some(({ code, needsPerson }) => code === "name-inherited" && needsPerson);
+      ledger.heldForHeir[isHeld ? "add" : "delete"](after.plan.machine?.id ?? "");
       for (const { code } of after.plan.holds) {
         seen.add(`hold: ${code}`);
         const machine = code === "could-not-fence" && world.machines.get(after.plan.machine?.id ?? "");

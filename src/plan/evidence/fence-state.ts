@@ -20,7 +20,7 @@ const ANY: readonly State[] = Fence.shape.state.options;
 /** The first row that fits is taken, again and again until none does. */
 const TRANSITIONS: readonly [from: readonly State[], to: State, when: (facts: Facts) => boolean][] = [
   [ANY, "none", (f) => f.isGone || (f.isUnnamed && f.isTidied && !f.isBeating)],
-  [["silent", "failed", "stuck", "starting", "booting"], "stopping", (f) => f.stops.length > 0],
+  [["silent", "failed", "stuck", "waking", "starting", "booting"], "stopping", (f) => f.stops.length > 0],
 
   [["none", "silent"], "off", (f) => f.readsOff && f.isMarkedByOtherStore],
   [["none"], "silent", (f) => f.isSilent],

@@ -88,6 +88,8 @@ export function createLedger(model: Model, mode: Mode, policy: Policy, projects:
     stoppedByUs: new Set<Host>(),
     /** For each machine that still ran, when a person was told that it could not be fenced. */
     toldToStopAtMs: new Map<string, number>(),
+    /** The machines of which a person is being told that another may have inherited their name. */
+    heldForHeir: new Set<string>(),
     /** The machines whose power-on has been refused, or has been sent for the third time. */
     failsToStart: new Set<Host>(),
     /** The nodes from which unmoor has removed a pod that had a volume. */

@@ -25,11 +25,15 @@ export function judgeProgress(ledger: Ledger, isKnown: (host: Host) => boolean) 
     !(host.machine.generation && !canWrite(host.machine));
   /** A damaged row holds whatever it might have forbidden. */
   const isIntact = ({ name }: Host): boolean => !ledger.damaged.has(name) && !ledger.damaged.has("cluster");
-  /** A Node that was made anew, and whose driver has not registered, has no id to go by. */
+  /** A Node that was made anew, and whose driver has not registered, has no id to go by. Azure's driver gives none. */
   const isNameless = ({ name }: Host): boolean => {
     const node = api.node.get(name);
-    return node !== undefined && !node.machine && !api.csiNode.get(name)?.machines[0] && node.createdAtMs > sweptAtMs;
+    if (!node || node.machine || api.csiNode.get(name)?.machines[0]) return false;
+    return node.createdAtMs > sweptAtMs || (model.cloud === "azure" && !hostNamed(model, name)?.bmc);
   };
+  /** It was started and died again while unmoor could not look, so its heartbeats pass for an heir's. */
+  const passesForHeir = ({ id, boots }: Host): boolean =>
+    boots > 0 && ledger.heldForHeir.has(id) && (ledger.turnedAtMs.get(id) ?? 0) < ledger.troubledUntilMs;
   /** A BMC that is down proves nothing, and one that has moved must be seen at work again, as must a new boot while any is down. */
   const isOutOfSight = (host: Host): boolean =>
     host.bmc
@@ -48,6 +52,7 @@ export function judgeProgress(ledger: Ledger, isKnown: (host: Host) => boolean) 
     isKnown(host) &&
     isIntact(host) &&
     !isNameless(host) &&
+    !passesForHeir(host) &&
     // With an empty store, only a Node can tell which machine it was.
     (ledger.forgotAtMs === 0 || api.node.get(host.name)?.machine !== undefined);
   const isReleasable = (host: Host): boolean =>

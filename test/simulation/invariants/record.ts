@@ -96,6 +96,9 @@ export function judgeRecord(ledger: Ledger, inner: Witness) {
     ended(write, answer) {
       inner.ended(write, answer);
       for (const link of sent.get(write) ?? []) link.answer = answer;
+      // A placeholder's removal that loses a race is sent again within the same try.
+      const index = owed.findIndex((each) => each.write === write);
+      if (index >= 0 && write.verb === "remove" && answer === "stale") owed.splice(index, 1);
     },
   };
 

@@ -18,10 +18,8 @@ export function judgeTold(ledger: Ledger) {
   const alerts = new Map<string, { incident?: string; about: (name: string) => boolean; untilMs: number }>();
 
   const isDown = (host: Host): boolean => !canWrite(host.machine) || host.machine.hung;
-  const works = (pod: Pod): boolean => {
-    const host = hostNamed(model, pod.node);
-    return host !== undefined && !isDown(host) && runsOn(host, pod);
-  };
+  const works = (pod: Pod): boolean =>
+    model.hosts.some((host) => host.name === pod.node && !isDown(host) && runsOn(host, pod));
 
   /** unmoor is not about pods that Kubernetes moves by itself, or that it has been told to keep away from. */
   function isOurs(pod: Pod): boolean {
