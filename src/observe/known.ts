@@ -2,6 +2,7 @@
 
 import { isLate } from "../model/heartbeat.ts";
 import { sightingOf } from "../model/identity.ts";
+import type { Ref } from "../model/machine.ts";
 import { realNode } from "../model/marks.ts";
 import { isExcluded, type Memory } from "../model/memory.ts";
 import type { Notes } from "../model/notes.ts";
@@ -35,6 +36,13 @@ export function combine({ known, freed }: Notes, swept: Memory | undefined): Mem
   );
 }
 
+/** The machine that has taken the Node over. Should that be deleted before the next sweep, nothing else would name it. */
+function heirOf({ node, memory, ids }: Snapshot): Ref | undefined {
+  const { hardware } = memory ?? {};
+  if (!hardware || node?.uid !== memory?.uid || node?.systemUuid === hardware.systemUuid) return undefined;
+  return ids.find(({ from, machine }) => from === "CSINode" && machine.id !== hardware.machine)?.machine;
+}
+
 /** What this snapshot adds to what was remembered. */
 export function knownOf(snapshot: Snapshot, { policy }: ObserveDeps): Memory {
   const { node, nodeName, memory, ids, machines, volumeUses, pods, lease, leaseReadAtMs } = snapshot;
@@ -45,7 +53,7 @@ export function knownOf(snapshot: Snapshot, { policy }: ObserveDeps): Memory {
     node: nodeName,
     uid: real?.uid ?? memory?.uid,
     hostname: real ? hostnameOf(real) : memory?.hostname,
-    machine: agreed ? ids[0]?.machine : real ? undefined : memory?.machine,
+    machine: agreed ? ids[0]?.machine : real ? heirOf(snapshot) : memory?.machine,
     match: memory?.match,
     hardware: memory?.hardware,
     sighting: memory?.sighting,

@@ -16,6 +16,8 @@ export const DRIVER_CALL_MS = 15_000;
 
 /** The oldest evidence on which a write may be sent. */
 export const PROOF_MS = 5_000;
+/** No reconcile lasts longer, so nothing that unmoor acts on was read before this. */
+export const RECONCILE_MS = 40_000;
 /** A Lease that has stood still for this long is late. */
 export const LATE_MS = 15_000;
 /** A lock that is left behind has expired, and been noticed, after this long. */

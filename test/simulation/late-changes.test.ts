@@ -221,3 +221,17 @@ test("a damaged memory goes on holding a node whose Node is deleted before the n
   expect(await holdsAfter(stage, 200_000)).toContainEqual(expect.objectContaining({ code: "store-damaged" }));
   expect(sent(stage, "")).toEqual([]);
 });
+
+test("an heir that a reconcile has seen keeps its iSCSI volume, though its Node is deleted before a sweep", async () => {
+  const apps = [{ name: "db", on: ["n0"], storage: "iscsi" }] as const;
+  const stage = await createStage({ apps, policy: { sweepEveryMs: 600_000, fence: "off" } });
+  stage.powerOff("n0");
+  const heir = stage.inherit("n0");
+  await stage.advance(15_000);
+  await stage.answer(stage.hint("node/n0"));
+  await stage.advance(2_000);
+  stage.mute("n0");
+  stage.deleteNode("n0");
+  await stage.advance(200_000);
+  expect([heir.machine.mounts.size, sent(stage, "")]).toEqual([1, []]);
+});

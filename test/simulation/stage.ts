@@ -129,7 +129,9 @@ export async function createStage(options: StageOptions = {}) {
       record.noteIncident(after.id, after.subject);
       const isHeld = after.plan.holds.some(({ code, needsPerson }) => code === "name-inherited" && needsPerson);
       ledger.heldForHeir[isHeld ? "add" : "delete"](after.plan.machine?.id ?? "");
-      for (const { code } of after.plan.holds) {
+      for (const { code, reason } of after.plan.holds) {
+        for (const { id } of code === "ids-disagree" ? model.hosts : [])
+          if (reason.includes(id)) ledger.seenAsHeir.add(id);
         seen.add(`hold: ${code}`);
         const machine = code === "could-not-fence" && world.machines.get(after.plan.machine?.id ?? "");
         if (machine && machine.power === "running" && !before?.plan.holds.some((each) => each.code === code))

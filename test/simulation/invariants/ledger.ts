@@ -90,6 +90,8 @@ export function createLedger(model: Model, mode: Mode, policy: Policy, projects:
     toldToStopAtMs: new Map<string, number>(),
     /** The machines of which a person is being told that another may have inherited their name. */
     heldForHeir: new Set<string>(),
+    /** The machines that a stored plan has named as a second one behind a node. */
+    seenAsHeir: new Set<string>(),
     /** The machines whose power-on has been refused, or has been sent for the third time. */
     failsToStart: new Set<Host>(),
     /** The nodes from which unmoor has removed a pod that had a volume. */

@@ -1,14 +1,19 @@
 // unmoor powers on only what its own stop may have powered off.
 import { canWrite } from "../../lab/world.ts";
-import { CALL_TIMEOUT_MS, LATE_WRITE_MS } from "../bounds.ts";
-import type { Host } from "../model/host.ts";
+import { CALL_TIMEOUT_MS, LATE_WRITE_MS, RECONCILE_MS } from "../bounds.ts";
+import { type Host, hostNamed } from "../model/host.ts";
+import { identityOf } from "../model/kubelet.ts";
 import type { Ledger } from "./ledger.ts";
 
 export function judgePowerOn(ledger: Ledger, host: Host, what: string): void {
-  const { policy } = ledger;
+  const { model, policy } = ledger;
   const require = (holds: unknown, rule: string, why: string): void => ledger.require(holds, rule, `${what} ${why}`);
   require(!host.owner && !host.instanceStore, "fence-restart", "though a stop destroys it");
   require(policy.afterFence === "restart", "fence-restart", "against policy.afterFence");
+  const heir = hostNamed(model, host.name);
+  const isTaken = heir && heir !== host && model.api.node.get(host.name)?.systemUuid === identityOf(heir).systemUuid;
+  const isKnown = isTaken && model.time.now() - (heir.renewals[1] ?? model.time.now()) > RECONCILE_MS;
+  require(!isKnown, "inherited-name", `though ${heir?.id} has taken its name`);
   if (canWrite(host.machine) || ledger.stoppedByUs.has(host)) return;
 
   // Somebody else has stopped it. That can pass for our doing only while a stop of ours is unaccounted for.

@@ -348,8 +348,9 @@ export function judgeProgress(ledger: Ledger, isKnown: (host: Host) => boolean) 
         const name = subject.startsWith("node/")
           ? subject.slice("node/".length)
           : ledger.host(subject.slice("instance/".length)).name;
-        const host = hostNamed(model, name);
-        const isBlind = host?.bmc?.isDown || (host?.bmc && isGone(host.machine));
+        const isBlind = [hostNamed(model, name), ledger.host(plan.machine?.id ?? "")].some(
+          (host) => host?.bmc && (host.bmc.isDown || isGone(host.machine)),
+        );
         const isUnseen = !ledger.projects.includes(hostNamed(model, name)?.project ?? "main");
         // A person has been told what to do, a drained node keeps its cordon, or a hook is kept for its own account.
         const told = plan.holds.some(

@@ -2,7 +2,7 @@
 import type { Power } from "../../../src/model/machine.ts";
 import { pathOf } from "../../../src/model/records.ts";
 import { canWrite, isGone } from "../../lab/world.ts";
-import { LATE_MS, PROOF_MS, STALE_READ_MS } from "../bounds.ts";
+import { LATE_MS, PROOF_MS, RECONCILE_MS, STALE_READ_MS } from "../bounds.ts";
 import { type Attachment, hasEnded, KEEP_OFF, type Node, OUT_OF_SERVICE, type Pod, type Volume } from "../model/api.ts";
 import { type Host, hostNamed, runsOn } from "../model/host.ts";
 import { identityOf } from "../model/kubelet.ts";
@@ -13,8 +13,6 @@ import type { Ledger, Order } from "./ledger.ts";
 import { judgePowerOn } from "./power.ts";
 import { watchWriters } from "./writers.ts";
 
-/** No reconcile lasts longer, so nothing that unmoor acts on was read before this. */
-export const RECONCILE_MS = 40_000;
 const MINUTE_MS = 60_000;
 const WORD_MS = 16 * MINUTE_MS;
 /** The orders that cover a release. A yes to a discard is not among them. */

@@ -30,6 +30,13 @@ export function watchWriters(ledger: Ledger): void {
     time.after(withinMs, check);
   }
 
+  /** Its Node was deleted before unmoor saw it, and it cannot use the time that it gets to stop its pods. */
+  const isHiddenHeir = (host: Host): boolean =>
+    model.hosts.find(({ name }) => name === host.name) !== host &&
+    !api.node.get(host.name)?.systemUuid &&
+    !ledger.seenAsHeir.has(host.id) &&
+    (host.mute || host.machine.hung || host.shutdownAtMs !== undefined);
+
   world.subscribe((event) => {
     if (event.type === "requested" && event.kind === "detach") {
       const { by, diskId = "", machineId = "" } = event;
@@ -39,17 +46,23 @@ export function watchWriters(ledger: Ledger): void {
       const isUnattended = ledger.downForGood && api.node.get(machine.name)?.annotations["unmoor/taint"] !== undefined;
       const raced =
         blamed && policy.taintFor.length > 0 && (isUnattended || ledger.forcedUnderTaint.has(`${diskId} ${machineId}`));
-      const ours = by === "api" || (blamed && !raced);
+      const isHidden = blamed && isHiddenHeir(ledger.host(machineId));
+      const ours = by === "api" || (blamed && !raced && !isHidden);
       const writing = canWrite(machine) && machine.mounts.has(diskId);
       if (!ours && (writing || canWrite(machine))) pulledByOthers.add(`${diskId} ${machineId}`);
       if (writing && raced) ledger.count("race: a pod was deleted before the out-of-service taint was lifted");
+      else if (writing && isHidden) ledger.count("race: an heir lost its Node unseen, and could not unmount");
       else if (writing && !ours) ledger.count("others: a mounted disk was pulled without unmoor");
       require(!writing || !ours, "volume-pulled", `${diskId} was taken from ${machineId}, which has it mounted`);
     }
     if (event.type === "mounted") {
       const { diskId, machineId } = event;
       const rival = model.hosts.find(({ id, machine }) => id !== machineId && machine.mounts.has(diskId));
+      // A fenced machine was started again before its heir could be known of: see `judgePowerOn`.
+      const isNamesake = rival?.name === ledger.host(machineId).name && ledger.counts["step: powerOn"];
+      if (isNamesake) ledger.count("race: two kubelets have one name");
       require(!rival ||
+        isNamesake ||
         pulledByOthers.has(
           `${diskId} ${rival.id}`,
         ), "two-writers", `${diskId} is mounted on ${rival?.id} and ${machineId}`);
