@@ -90,11 +90,12 @@ export function showsOtherHardware({ node, memory }: Snapshot, machine: Machine)
 
 /**
  * Another machine seems to have reported under the Node, and may have mounted its volumes. That it has fallen silent
- * since proves nothing. It can mount a cloud's disk only once the driver has registered, with its id if it knows ids.
+ * since proves nothing. Only a cloud's disk is out of its reach until the driver has registered, with its id if it knows ids.
  */
 export const mayBeTakenOver = (snapshot: Snapshot, machine: Machine): boolean =>
   showsOtherHardware(snapshot, machine) &&
-  (snapshot.volumeUses.some(isAttachedByName) || snapshot.ids.every(({ from }) => from !== "CSINode"));
+  (snapshot.volumeUses.some((use) => !use.diskRef || isAttachedByName(use)) ||
+    snapshot.ids.every(({ from }) => from !== "CSINode"));
 
 function weaknessOf({ volumeUses, ids, node, memory }: Snapshot, machine: Machine): string | undefined {
   // Another machine's volumes would show in the ids, unless they are attached by the node's name, as iSCSI's are.

@@ -235,3 +235,20 @@ test("an heir that a reconcile has seen keeps its iSCSI volume, though its Node 
   await stage.advance(200_000);
   expect([heir.machine.mounts.size, sent(stage, "")]).toEqual([1, []]);
 });
+
+test("a local volume is not given up under an heir that has shown its hardware and hung", async () => {
+  const stage = await createStage({
+    apps: [{ name: "db", on: ["n0", "n1", "n2"], storage: "local", replicated: "claim" }],
+    policy: { discardLocalAfterMs: 30_000 },
+  });
+  const { api } = stage.model;
+  const registered = api.csiNode.get("n0");
+  stage.living()[0].stall(40_000);
+  stage.terminate("n0");
+  stage.inherit("n0");
+  await stage.advance(12_000);
+  stage.hang("n0");
+  api.put("csiNode", registered);
+  expect(await holdsAfter(stage, 200_000)).toContainEqual(expect.objectContaining({ code: "name-inherited" }));
+  expect(sent(stage, "")).toEqual([]);
+});

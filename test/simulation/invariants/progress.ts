@@ -161,8 +161,7 @@ export function judgeProgress(ledger: Ledger, isKnown: (host: Host) => boolean) 
       host.instanceStore ||
       stays(host.name) ||
       ledger.isOrdered(host, "deny");
-    const spent =
-      ledger.reserved || (ledger.counts["step: powerOff"] ?? 0) > 0 || !hosts.some(({ name }) => isHealthy(name));
+    const spent = ledger.reserved || ledger.stopStoredAtMs > 0 || !hosts.some(({ name }) => isHealthy(name));
     const strands = activeOn(host.name).some(
       (pod) =>
         appOf(model, pod).storage !== "ephemeral" && api.volumesOf(pod).some(({ disk, key }) => disk || isIscsi(key)),
