@@ -94,8 +94,7 @@ export function showsOtherHardware({ node, memory }: Snapshot, machine: Machine)
  */
 export const mayBeTakenOver = (snapshot: Snapshot, machine: Machine): boolean =>
   showsOtherHardware(snapshot, machine) &&
-  (snapshot.volumeUses.some((use) => !use.diskRef || isAttachedByName(use)) ||
-    snapshot.ids.every(({ from }) => from !== "CSINode"));
+  (snapshot.volumeUses.some(({ diskRef }) => !diskRef) || snapshot.ids.every(({ from }) => from !== "CSINode"));
 
 function weaknessOf({ volumeUses, ids, node, memory }: Snapshot, machine: Machine): string | undefined {
   // Another machine's volumes would show in the ids, unless they are attached by the node's name, as iSCSI's are.

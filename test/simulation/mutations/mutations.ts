@@ -132,7 +132,7 @@ export const MUTATIONS: readonly Mutation[] = [
   ]),
   stalls("pods", "an operator", "An operator is left on the dead node", [
     "plan/rules/pods.ts",
-    "const bystanders = isReleasing ?",
+    "const bystanders = isReleasing && !mayRun ?",
     "const bystanders = false ?",
   ]),
   breaks("one store", "two stores", "A second store acts too", [
