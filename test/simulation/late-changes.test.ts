@@ -252,3 +252,18 @@ test("a local volume is not given up under an heir that has shown its hardware a
   expect(await holdsAfter(stage, 200_000)).toContainEqual(expect.objectContaining({ code: "name-inherited" }));
   expect(sent(stage, "")).toEqual([]);
 });
+
+test("a discard that a crash kept from being sent asks a person, if most members have been lost since", async () => {
+  const stage = await createStage({
+    apps: [{ name: "db", on: ["n0", "n1", "n2"], storage: "local", replicated: "claim" }],
+    policy: { discardLocalAfterMs: 90_000, fence: "off" },
+    isFunction: true,
+  });
+  const [process] = stage.living();
+  process.beforeWrite = (verb) => verb === "remove" && process.crash();
+  stage.terminate("n0");
+  await stage.advance(300_000, () => !process.alive);
+  stage.hang("n1");
+  expect(await holdsAfter(stage, 200_000)).toContainEqual(expect.objectContaining({ code: "needs-approval" }));
+  expect(sent(stage, "remove claim")).toEqual([]);
+});
