@@ -1,9 +1,8 @@
 import { expect, test } from "vitest";
 import { describe } from "../../src/model/incident.ts";
-import { anIncident, aPlan, DETACH, ID, storedOf } from "../http/fake-operator.ts";
+import { anIncident, aPlan, DETACH, ID, OBSERVING, storedOf } from "../http/fake-operator.ts";
 import { terminal } from "./terminal.ts";
 
-const OBSERVING = { code: "observing", reason: "unmoor is in observe mode.", next: "Enforce.", needsPerson: true };
 const shown = (plan) => describe(storedOf(anIncident({ plan })), [], []);
 
 test.each(["incidents", `incidents ${ID}`, "incidents --json"])("%s says that a step was withheld", async (line) => {

@@ -12,7 +12,17 @@ import { upgradeIncident } from "../../src/store/format-1/incident.ts";
 import { findIncident, viewOf } from "../../src/store/incidents.ts";
 import { memoryRows } from "../../src/store/memory-rows.ts";
 import { openStore } from "../../src/store/store.ts";
-import { anIncident, DETACH, ID, QUESTION, recordingLog, storedOf, T0, tried } from "../http/fake-operator.ts";
+import {
+  anIncident,
+  DETACH,
+  ID,
+  OBSERVING,
+  QUESTION,
+  recordingLog,
+  storedOf,
+  T0,
+  tried,
+} from "../http/fake-operator.ts";
 
 const dump = readFileSync(new URL("../fixtures/store-format-1.sql", import.meta.url), "utf8");
 const [CLOSED, ASKING] = [...dump.matchAll(/'default\/(?:archive|cases)', '[^']+', '(.*)'\);/g)]
@@ -20,7 +30,6 @@ const [CLOSED, ASKING] = [...dump.matchAll(/'default\/(?:archive|cases)', '[^']+
   .flatMap((row) => (row.notes ? (row.incident ?? []) : row));
 
 const at = ASKING.updatedAtMs;
-const OBSERVING = { code: "observing", reason: "unmoor is in observe mode.", next: "Enforce.", needsPerson: true };
 
 test.each([
   ["that has closed", CLOSED],

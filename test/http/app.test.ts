@@ -2,9 +2,9 @@ import { describe, expect, test } from "vitest";
 import { createApp } from "../../src/http/app.ts";
 import { type Tokens, tokensFrom } from "../../src/http/tokens.ts";
 import { Problem } from "../../src/model/errors.ts";
+import { TOKENS } from "../page/scenes.ts";
 import { ASK, aPlan, called, fakeApi, HELD, ID, recordingLog } from "./fake-operator.ts";
 
-const TOKENS = { operator: "operator-secret", read: "read-secret", events: "events-secret" };
 const MIB = 1024 * 1024;
 const EVENT = JSON.stringify({
   source: "aws.ec2",

@@ -27,6 +27,12 @@ export const TAINT: Step = {
 export const UNMARK: Step = { ...TAINT, action: "unmark", marks: [], key: "unmark", summary: "Lift the taint" };
 
 export const WAIT: Hold = { code: "driver", reason: "The driver has 9s to finish.", next: "Wait.", needsPerson: false };
+export const OBSERVING: Hold = {
+  code: "observing",
+  reason: "unmoor is in observe mode.",
+  next: "Enforce.",
+  needsPerson: true,
+};
 export const ASK: Hold = {
   code: "needs-approval",
   reason: "The machine still runs, so it may still write.",

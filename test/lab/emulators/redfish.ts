@@ -19,8 +19,6 @@ const STATES: Partial<Record<Power, string>> = {
 export const asStored = (uuid: string): string =>
   uuid.toUpperCase().replace(/^(..)(..)(..)(..)-(..)(..)-(..)(..)/, "$4$3$2$1-$6$5-$8$7");
 
-export type Bmc = Awaited<ReturnType<typeof startBmc>>;
-
 export async function startBmc(world: World, machine: Machine, tls?: Tls) {
   const state = {
     /** Change it, and the address leads to another server. */

@@ -5,7 +5,6 @@ import { type Asked, LOGIN, type Routes, startDevice, userOf } from "./devices.t
 import { ApiError } from "./server.ts";
 
 export type VsphereVm = { machine: Machine; vm: string; host: string; uuid: string };
-export type Vcenter = Awaited<ReturnType<typeof startVcenter>>;
 
 export const POWER_CALL = "POST /api/vcenter/vm/{vm}/power";
 const STATES: Partial<Record<Power, string>> = { off: "POWERED_OFF", hibernated: "SUSPENDED" };

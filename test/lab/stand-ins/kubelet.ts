@@ -25,7 +25,6 @@ export type KubeletSettings = {
   /** Whatever is new it reports at once, in the usual order, instead of waiting for its timers. */
   hurried: boolean;
 };
-export type Kubelet = ReturnType<typeof startKubelet>;
 
 /** One run of the kubelet's process, from its registration on. */
 type Run = {
