@@ -5,7 +5,8 @@ import type { IncidentView } from "../../src/model/incident.ts";
 import { takeLock } from "../../src/store/locks.ts";
 import { memoryRows } from "../../src/store/memory-rows.ts";
 import { openStore } from "../../src/store/store.ts";
-import { CALL_TIMEOUT_MS, LATE_WRITE_MS } from "./bounds.ts";
+import { CALL_TIMEOUT_MS, LATE_WRITE_MS, STALE_READ_MS } from "./bounds.ts";
+import { describeDisk } from "./ports/cloud.ts";
 import { startProcess } from "./ports/process.ts";
 import { expectSettled, FENCING, holdsAfter, sent, untilSent } from "./scripts.ts";
 import { createStage, type Stage, type StageOptions } from "./stage.ts";
@@ -266,4 +267,22 @@ test("a discard that a crash kept from being sent asks a person, if most members
   stage.hang("n1");
   expect(await holdsAfter(stage, 200_000)).toContainEqual(expect.objectContaining({ code: "needs-approval" }));
   expect(sent(stage, "remove claim")).toEqual([]);
+});
+
+test("an accepted detach that names no machine is not repeated on a stale read, however short driverGrace is", async () => {
+  const stage = await createStage({
+    cloud: "hetzner",
+    policy: { driverGraceMs: 1_000 },
+    durationsMs: { detach: 10_000 },
+  });
+  const [disk = ""] = stage.host("n0").machine.mounts;
+  const attached = describeDisk(stage.model, disk);
+  stage.model.driver.wedged = true;
+  stage.powerOff("n0");
+  await untilSent(stage, "detach");
+  stage.links.cloud.past = { machines: new Map(), disks: new Map([[disk, attached]]) };
+  await stage.advance(STALE_READ_MS);
+  stage.links.cloud.past = undefined;
+  await stage.advance(60_000);
+  expect(sent(stage, "detach")).toHaveLength(1);
 });

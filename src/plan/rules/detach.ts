@@ -83,8 +83,9 @@ function underWay(
 ): Advice | undefined {
   const { snapshot, policy, attempts, nowMs, since, patiently } = situation;
   const accepted = triesOf(attempts, step.key).findLast(({ result }) => result === "done");
-  // Reads can lag behind a call that has just been accepted.
-  const lagging = accepted && nowMs < endOf(accepted) + policy.driverGraceMs;
+  // Reads can lag behind a call that has just been accepted. A repeat that names no machine could hit the next holder.
+  const settlingMs = snapshot.traits?.detach === "unaddressed" ? snapshot.traits.settlingMs : 0;
+  const lagging = accepted && snapshot.askedAtMs < endOf(accepted) + Math.max(policy.driverGraceMs, settlingMs);
   if (holder.state === "attached" && !lagging) return undefined;
 
   const sinceMs = since("detaching", use.name);
