@@ -239,7 +239,7 @@ export const MUTATIONS: readonly Mutation[] = [
   ]),
   breaks("fence", "instance store", "A machine that a stop destroys is restarted", [
     "plan/rules/power-on.ts",
-    "(survives || !stopDestroys(machine))",
+    "(survives || (machine !== undefined && !stopDestroys(machine)))",
     "true",
   ]),
   breaks(
