@@ -35,6 +35,7 @@ export function isAttached(use: VolumeUse, { node, pods, others }: Snapshot): bo
   if (use.attachment || !use.listed || realNode(node) || use.ignored) return mayBeAttached(use);
   const waits = (pod: Pod): boolean =>
     pod.node !== undefined && pod.phase === "Pending" && pod.deletedAtMs === undefined && !use.volume?.shared;
-  const wanting = [...pods.filter((pod) => isActive(pod) && wantsVolumes(pod)), ...others.filter(waits)];
+  const holdsOn = (pod: Pod): boolean => pod.ignored || (isActive(pod) && wantsVolumes(pod));
+  const wanting = [...pods.filter(holdsOn), ...others.filter(waits)];
   return wanting.some((pod) => usesVolume(pod, use));
 }

@@ -286,3 +286,28 @@ test("an accepted detach that names no machine is not repeated on a stale read, 
   await stage.advance(60_000);
   expect(sent(stage, "detach")).toHaveLength(1);
 });
+
+test("the iSCSI volume of an ignored DaemonSet's pod stays, while a finalizer keeps that pod past its Node", async () => {
+  const stage = await createStage({
+    apps: [
+      { name: "db", on: ["n0"] },
+      {
+        name: "agent",
+        on: ["n0"],
+        kind: "DaemonSet",
+        storage: "iscsi",
+        ignored: "pod",
+        finalizers: ["example.com/keep"],
+      },
+    ],
+  });
+  await stage.answer(stage.api().pause({ by: "ada", forMs: 120_000 }));
+  stage.terminate("n0");
+  stage.deleteNode("n0");
+  await stage.advance(250_000);
+  expect([stage.runningOn("db").length, stage.ledger.iscsiOn("n0").length, stage.ledger.violations]).toEqual([
+    1,
+    1,
+    [],
+  ]);
+});
