@@ -1,7 +1,7 @@
 // Just before each write: does its proof still hold, is the Node the same, and is nothing newly marked unmoor/ignore?
 import { Problem } from "../model/errors.ts";
 import { unlessSucceeded } from "../model/identity.ts";
-import { isAdopted, isPlaceholder } from "../model/marks.ts";
+import { isUnadopted } from "../model/marks.ts";
 import { type Outcome, stale } from "../model/outcome.ts";
 import { PROOF_MAX_AGE_MS, type ProofOfDeath } from "../model/proof.ts";
 import { isDuty, type Proposal } from "../model/proposal.ts";
@@ -146,8 +146,7 @@ async function changeInCluster(deps: ApplyDeps, steps: readonly Proposal[]): Pro
     ...[...namespaces].map((name) => cluster.get("namespace", name)),
   ]);
   // A kubelet creates its Node seconds before its Lease, and can mount a volume between the two.
-  const isKubelets = node !== undefined && (!isPlaceholder(node) || isAdopted(node));
-  if (isKubelets && node.uid !== snapshot.node?.uid) return stale(`${node.name} is a new Node.`);
+  if (node && !isUnadopted(node) && node.uid !== snapshot.node?.uid) return stale(`${node.name} is a new Node.`);
   if (node && isKeptAway({ ...snapshot, node }, policy))
     return stale(`${node.name} has just been marked to be left alone.`);
   const found = [...marked.filter((pod) => unmarked.some(({ uid }) => uid === pod.uid)), ...others].find(

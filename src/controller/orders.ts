@@ -101,7 +101,7 @@ export async function release(context: Context, order: ReleaseOrder): Promise<An
       ...(fence ? [{ ...yes, question: "fence" as const }] : []),
       ...(discard ? (pods ?? [undefined]).map((pod) => ({ ...yes, question: "discard" as const, pod })) : []),
     ];
-    const confirmation = confirmOff ? { ...confirmationFor(snapshot, by, at), uid } : notes.confirmation;
+    const confirmation = confirmOff ? confirmationFor(snapshot, { by, at, uid }) : notes.confirmation;
     return { ...notes, confirmation, answers: given.reduce(withAnswer, notes.answers) };
   };
   // `--fence` or `--discard` is a yes to a question that is open, or that was denied.

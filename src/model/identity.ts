@@ -1,7 +1,7 @@
 // Which machine is behind a node. Everything that needs to know asks here.
 import { isAttachedByName } from "./attached.ts";
 import { bareMachine, MAY_WRITE, type Machine, type Ref } from "./machine.ts";
-import { isAdopted, isPlaceholder } from "./marks.ts";
+import { isUnadopted } from "./marks.ts";
 import type { Memory, Sighting } from "./memory.ts";
 import type { Trial } from "./notes.ts";
 import type { Attachment, CsiNode, Lease, Node } from "./records.ts";
@@ -32,7 +32,7 @@ export const distinct = (refs: readonly Ref[]): Ref[] => [...new Map(refs.map((r
 /** Each id that the cluster's records, the config or our memory give for a node. Its UUID counts only if there is none. */
 export function idsOf({ node, csiNode, attachments = [], memory, mapped }: Recorded): MachineId[] {
   // A new Node of the same name is not the one that was remembered.
-  const isRemembered = !node || node.uid === memory?.uid || (isPlaceholder(node) && !isAdopted(node));
+  const isRemembered = !node || node.uid === memory?.uid || isUnadopted(node);
   const last = memory?.machine;
   const named = (from: MachineId["from"], refs: readonly (Ref | undefined)[]): MachineId[] =>
     distinct(refs.filter((ref) => ref !== undefined)).map((machine) => ({ from, machine }));

@@ -46,6 +46,9 @@ export const isPlaceholder = (node: Node): boolean => PLACEHOLDER_MARK in node.l
 export const isAdopted = (node: Node): boolean =>
   node.systemUuid !== undefined || node.providerId !== undefined || "kubernetes.io/hostname" in node.labels;
 
+/** A placeholder that no kubelet stands behind. */
+export const isUnadopted = (node: Node): boolean => isPlaceholder(node) && !isAdopted(node);
+
 /** Those on a real Node. */
 export const marksOn = (node: Node): string[] => [
   ...(node.taints.some(({ key }) => key === KEEP_OFF_MARK) ? [KEEP_OFF_MARK] : []),

@@ -24,11 +24,11 @@ export function objectionOf(snapshot: Snapshot): Hold | undefined {
   return shutOut ? hold("not-off/credentials", { machine: shutOut.id, detail: shutOut.detail }) : undefined;
 }
 
-/** Binds the word to the Node, its boot and its last heartbeat. */
-export function confirmationFor({ node, lease }: Snapshot, by: string, at: Instant): Confirmation {
-  const real = realNode(node);
-  return { by, at, uid: real?.uid, bootId: real?.bootId, stamp: lease?.stamp };
-}
+/** Binds the word to the boot and the last heartbeat of the Node that it was given for. */
+export const confirmationFor = (
+  { node, lease }: Snapshot,
+  given: Pick<Confirmation, "by" | "at" | "uid">,
+): Confirmation => ({ ...given, bootId: realNode(node)?.bootId, stamp: lease?.stamp });
 
 export const lapseOf = ({ at }: Confirmation): Instant => plus(at, WORD_LASTS_MS);
 

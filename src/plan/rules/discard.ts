@@ -103,8 +103,7 @@ function adviseOn(pod: Pod, uses: readonly Pinned[], situation: Situation): Advi
   const size = Math.max(workload.members.length, workload.claimed ?? 0);
   const ready = workload.members.filter(({ readyAtMs }) => readyAtMs !== undefined).length;
   // A try that may never have been sent begins nothing: one of its claims must really be going.
-  const going = uses.filter((use) => bound.every(({ name }) => name !== use.name));
-  const begun = workload.turn?.member === pod.name && going.some((use) => discardOf(use, situation));
+  const begun = workload.turn?.member === pod.name && uses.some((use) => !isBound(use) && discardOf(use, situation));
   const facts = { pod: pathOf(pod), ready, size, workload: pod.owner?.name ?? "" };
   const asks = { hold: hold("needs-approval/discard", facts), question: questionOf(pod, bound, snapshot) };
   const steps = bound.map((use) => discardStep(proof, use, pod, workload));

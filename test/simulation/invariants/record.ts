@@ -73,12 +73,13 @@ export function judgeRecord(ledger: Ledger, inner: Witness) {
     ...inner,
     stored(process, table, key, text) {
       if (!table.endsWith("/attempts") || process.startsWith("rival")) return;
-      const { step, ...attempt }: Attempt = JSON.parse(text).value;
+      const attempt: Attempt = JSON.parse(text).value;
+      const { step } = attempt;
       const begun = open.get(key);
       const subject = subjects.get(key.split("/")[0]);
       if (attempt.finishedAtMs === undefined) return void open.set(key, { process, subject, step, sent: [] });
       open.delete(key);
-      if (begun) ended({ step, ...attempt }, begun.sent);
+      if (begun) ended(attempt, begun.sent);
       else late.set(key, { step, subject });
     },
     sent(process, write) {
