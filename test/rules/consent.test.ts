@@ -6,6 +6,7 @@ import { lastingOf, NO_NOTES } from "../../src/model/notes.ts";
 import { DEFAULT_POLICY } from "../../src/model/policy.ts";
 import { consentTo } from "../../src/plan/consent.ts";
 import {
+  advice,
   ago,
   decision,
   fenceIn,
@@ -142,4 +143,12 @@ test("a denial outlasts its incident, until an answer about the same thing repla
   const changed = { ...first, approved: true };
   expect(withAnswer(answers, changed)).toEqual([second, yes("fence"), changed]);
   expect(withAnswer(answers, yes("discard"))).toEqual([yes("fence"), yes("discard")]);
+});
+
+test("an order that has been carried through keeps its incident open only until it lapses, on either clock", () => {
+  const attempts = [tried({ action: "delete", key: "delete", ordered: true }, "done", 500)];
+  const given = { machines: [machine("suspended")], pods: [], volumeUses: [], lease: lease(999_000), attempts };
+  expect(advice({ ...given, notes: { order: order(1_000) } })).toEqual(["ask suspended"]);
+  expect(advice({ ...given, notes: { order: order(900_001) } })).toEqual([]);
+  expect(advice({ ...given, notes: { order: order(1_000) }, wallOffsetMs: 900_001 })).toEqual([]);
 });

@@ -11,11 +11,13 @@ import type { Input } from "../situation.ts";
 import { usesOf } from "./locality.ts";
 import type { Judgement } from "./verdict.ts";
 
+export const hasLapsed = ({ at }: Order, { snapshot, nowMs }: Input): boolean =>
+  hasPassed(plus(at, WORD_LASTS_MS), instantIn(snapshot, nowMs));
+
 export function standingOf(input: Input, judgement: Judgement): Pick<Notes, "order" | "answers"> {
-  const { snapshot, notes, attempts, nowMs } = input;
+  const { snapshot, notes, attempts } = input;
   const machine = judgement.machine?.id;
   const isAboutIt = (word: Order): boolean => !machine || !word.machine || word.machine === machine;
-  const hasLapsed = ({ at }: Order): boolean => hasPassed(plus(at, WORD_LASTS_MS), instantIn(snapshot, nowMs));
   const named = <W extends Order>(word: W): W => ({ ...word, machine: word.machine ?? machine });
 
   // A release that an order has set going is carried through.
@@ -36,15 +38,15 @@ export function standingOf(input: Input, judgement: Judgement): Pick<Notes, "ord
 
   function stands(answer: GivenAnswer): boolean {
     // A no to a discard keeps a member's claims, whichever machine has taken the node's name since.
-    if (answer.question === "discard") return !answer.approved || (isAboutIt(answer) && !hasLapsed(answer));
-    if (!isAboutIt(answer) || (answer.approved && hasLapsed(answer))) return false;
+    if (answer.question === "discard") return !answer.approved || (isAboutIt(answer) && !hasLapsed(answer, input));
+    if (!isAboutIt(answer) || (answer.approved && hasLapsed(answer, input))) return false;
     // A heartbeat ends a silence, and with it whatever was said about that silence.
     return answer.at.ms > (snapshot.lease?.renewedAtMs ?? 0) && !(answer.approved && isSpent(answer));
   }
 
   const { order } = notes;
   return {
-    order: order && isAboutIt(order) && (!hasLapsed(order) || isUnderWay(order)) ? named(order) : undefined,
+    order: order && isAboutIt(order) && (!hasLapsed(order, input) || isUnderWay(order)) ? named(order) : undefined,
     answers: notes.answers.filter(stands).map((answer) => followed(named(answer), snapshot)),
   };
 }

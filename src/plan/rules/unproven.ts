@@ -1,10 +1,10 @@
 // Says why nothing is freed from a machine that is not proven dead.
-import { WORD_LASTS_MS } from "../../model/consent.ts";
 import { isFenced, isGivenUp } from "../../model/fence.ts";
 import { hasCode, hold, notBefore } from "../../model/holds/holds.ts";
 import type { Machine } from "../../model/machine.ts";
 import type { Hold } from "../../model/plan.ts";
 import { isActive } from "../../model/snapshot.ts";
+import { hasLapsed } from "../evidence/word.ts";
 import type { Advice, Rule, Situation } from "../situation.ts";
 import { discardOf } from "./discard.ts";
 
@@ -17,7 +17,7 @@ export const unproven: Rule = (situation) => {
   // An order to discard is the discard rule's to answer.
   const isToDiscard = notes.answers.some(({ question, approved }) => question === "discard" && approved);
   // One that outlasts its time is only being carried through, and counts for nothing once nothing is left.
-  const ordered = notes.order && nowMs < notes.order.at.ms + WORD_LASTS_MS && !isToDiscard;
+  const ordered = notes.order && !hasLapsed(notes.order, situation) && !isToDiscard;
   // The incident must outlast a failed read: a disk that was not read may still be held, and nothing else knows that a
   // claim's deletion was ours.
   const unfinished =

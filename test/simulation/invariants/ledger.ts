@@ -82,6 +82,8 @@ export function createLedger(model: Model, mode: Mode, policy: Policy, projects:
     /** unmoor has reserved a fence. After a crash it cannot tell whether that was sent, so the hourly cap counts it. */
     reserved: false,
     stops: [] as Stop[],
+    /** The machine of each power-on of ours. */
+    starts: [] as Host[],
     /** When a power-off was last stored as about to be sent. */
     stopStoredAtMs: 0,
     /** The machines whose last stop was really ours. */

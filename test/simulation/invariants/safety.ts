@@ -32,7 +32,6 @@ export function judgeSafety(ledger: Ledger): Witness {
   const lastShown = new Map<string, Power>();
   let lastActor: { store?: string; atMs: number } = { atMs: 0 };
   const triesToFail = new Map<string, number>();
-  const started: Host[] = [];
   let sender = "";
   let what = "";
   watchWriters(ledger);
@@ -362,8 +361,8 @@ export function judgeSafety(ledger: Ledger): Witness {
       ), "foreign-hook", `${what} for ${write.hook}, which is not ours`);
     } else if (write.verb === "powerOn") {
       judgePowerOn(ledger, host, what);
-      started.push(host);
-      if (started.filter((each) => each === host).length >= 3) ledger.failsToStart.add(host);
+      ledger.starts.push(host);
+      if (ledger.starts.filter((each) => each === host).length >= 3) ledger.failsToStart.add(host);
       require(![...ledger.inFlight].some(
         (each) => each.verb === "detach" && each.machine === host.id,
       ), "call-in-doubt", `${what} while a detach may still land`);

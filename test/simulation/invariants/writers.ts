@@ -57,9 +57,10 @@ export function watchWriters(ledger: Ledger): void {
     }
     if (event.type === "mounted") {
       const { diskId, machineId } = event;
+      const host = ledger.host(machineId);
       const rival = model.hosts.find(({ id, machine }) => id !== machineId && machine.mounts.has(diskId));
       // A fenced machine was started again before its heir could be known of: see `judgePowerOn`.
-      const isNamesake = rival?.name === ledger.host(machineId).name && ledger.counts["step: powerOn"];
+      const isNamesake = rival?.name === host.name && ledger.starts.some((each) => each === host || each === rival);
       if (isNamesake) ledger.count("race: two kubelets have one name");
       require(!rival ||
         isNamesake ||
@@ -68,7 +69,6 @@ export function watchWriters(ledger: Ledger): void {
         ), "two-writers", `${diskId} is mounted on ${rival?.id} and ${machineId}`);
       ledger.forcedUnderTaint.delete(`${diskId} ${machineId}`);
       // An heir needs no start that unmoor could see: the first sign of it is its Lease.
-      const host = ledger.host(machineId);
       if (api.node.get(host.name)?.annotations["unmoor/taint"]) expectUntainted(host, policy.watchEveryMs + PROOF_MS);
     }
     if (event.type === "power" && event.from === "off" && event.to === "starting") {
