@@ -18,7 +18,7 @@ export type Identity =
 export type Recorded = Readonly<{
   node?: Node;
   csiNode?: CsiNode;
-  attachments?: readonly Attachment[];
+  attachments?: readonly Pick<Attachment, "machine">[];
   memory?: Memory;
   /** From the config. */
   mapped?: Ref;

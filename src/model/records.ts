@@ -199,7 +199,7 @@ export const refOf = ({ name, namespace, uid, resourceVersion }: ObjectRef): Obj
 export const hostnameOf = (node: Node): string => node.labels["kubernetes.io/hostname"] ?? node.name;
 
 /** Its affinity, if that may be what ties its data to a node. One that names only zones is about reach. */
-export const nodeAffinityOf = ({ affinity, local }: Volume): Affinity | undefined =>
+export const nodeAffinityOf = ({ affinity, local }: Pick<Volume, "affinity" | "local">): Affinity | undefined =>
   affinity && (local || !isZonal(affinity)) ? affinity : undefined;
 
 export const pathOf = (object: { name: string; namespace?: string }): string =>

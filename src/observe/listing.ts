@@ -5,41 +5,34 @@ import { isIscsiOrFc, listedOn } from "../model/attached.ts";
 import type { Kind, Lists, OnUnreadable, Picker } from "../model/cluster.ts";
 import { Problem } from "../model/errors.ts";
 import {
-  type Attachment,
   type Claim,
   type CsiNode,
   type Lease,
   type Node,
   nodeAffinityOf,
-  type Pod,
   pathOf,
   type Scope,
-  type Volume,
 } from "../model/records.ts";
-import { isActive } from "../model/snapshot.ts";
 import { isName } from "../model/target.ts";
 import type { Memories } from "../store/memories.ts";
 import { type ObserveDeps, present } from "./deps.ts";
-
-/** As much of a pod as a survey needs. A large cluster has tens of thousands. */
-export type PodSummary = Readonly<{
-  node?: string;
-  claims: string[];
-  ignored: boolean;
-  /** When it was created, if no container runs and it is not being deleted. After a reboot its phase is still Running. */
-  idleSinceMs?: number;
-  /** When it was deleted, if finalizers have kept it since. */
-  keptSinceMs?: number;
-}>;
+import {
+  type AttachmentSummary,
+  attachmentSummaryOf,
+  type PodSummary,
+  traceOf,
+  type VolumeSummary,
+  volumeSummaryOf,
+} from "./summaries.ts";
 
 export type SubjectObjects = {
   node?: Node;
   lease?: Lease;
   csiNode?: CsiNode;
-  attachments: Attachment[];
+  attachments: AttachmentSummary[];
   pods: PodSummary[];
   /** Attached to it, or pinned to it. */
-  volumes: Set<Volume>;
+  volumes: Set<VolumeSummary>;
 };
 
 export type Listing = Readonly<{
@@ -47,14 +40,14 @@ export type Listing = Readonly<{
   /** Why some objects were passed over. */
   unreadable: readonly string[];
   nodes: number;
-  volumes: readonly Volume[];
+  volumes: readonly VolumeSummary[];
   bySubject: ReadonlyMap<string, SubjectObjects>;
   /** Makes an empty one if there is none. */
   objectsOf(subject: string): SubjectObjects;
   /** Those with no node too. */
   pods: readonly PodSummary[];
-  volumesOf(pod: PodSummary): Volume[];
-  isIgnored(volume: Volume): boolean;
+  volumesOf(pod: PodSummary): VolumeSummary[];
+  isIgnored(volume: VolumeSummary): boolean;
 }>;
 
 const whole = <T>(record: T): T => record;
@@ -94,11 +87,14 @@ export async function listCluster(deps: ObserveDeps, memories: Memories, mirror?
   const list = mirror ?? read;
   const readAtMs = deps.clock.now();
   // These two go first and stop at the limit, so that nothing else is loaded from a cluster that is too large.
-  const [leases, volumes] = await Promise.all([read("lease", whole<Lease>, note), list("volume", whole<Volume>, note)]);
+  const [leases, volumes] = await Promise.all([
+    read("lease", whole<Lease>, note),
+    list("volume", volumeSummaryOf, note),
+  ]);
   const [nodes, csiNodes, attachments, ignoredClaims, ignoredNamespaces, traces] = await Promise.all([
     read("node", whole<Node>, note),
     read("csiNode", whole<CsiNode>, note),
-    list("attachment", whole<Attachment>, note),
+    list("attachment", attachmentSummaryOf, note),
     list("claim", ifIgnored<Claim>, note),
     list("namespace", ifIgnored<Scope>, note),
     list("pod", traceOf, note),
@@ -117,7 +113,7 @@ export async function listCluster(deps: ObserveDeps, memories: Memories, mirror?
     own.attachments.push(attachment);
     if (volume) own.volumes.add(volume);
   }
-  const byKey = new Map<string | undefined, Volume[]>();
+  const byKey = new Map<string | undefined, VolumeSummary[]>();
   for (const volume of volumes)
     if (isIscsiOrFc(volume.key)) byKey.set(volume.key, [...(byKey.get(volume.key) ?? []), volume]);
   for (const node of nodes) {
@@ -139,33 +135,19 @@ export async function listCluster(deps: ObserveDeps, memories: Memories, mirror?
     if (own) own.csiNode = csiNode;
   }
 
-  const byClaim = new Map<string, Volume>();
+  const byClaim = new Map<string, VolumeSummary>();
   for (const volume of volumes) if (volume.claim && !volume.released) byClaim.set(pathOf(volume.claim), volume);
-  const volumesOf = ({ claims }: PodSummary): Volume[] => present(claims.map((claim) => byClaim.get(claim)));
+  const volumesOf = ({ claims }: PodSummary): VolumeSummary[] => present(claims.map((claim) => byClaim.get(claim)));
   const ignored = new Set([...ignoredNamespaces, ...ignoredClaims].map(pathOf));
   const ofIgnoredPods = new Set(pods.filter((pod) => pod.ignored).flatMap(volumesOf));
-  const isIgnored = (volume: Volume): boolean =>
+  const isIgnored = (volume: VolumeSummary): boolean =>
     ofIgnoredPods.has(volume) ||
     (volume.claim !== undefined && (ignored.has(volume.claim.namespace) || ignored.has(pathOf(volume.claim))));
   return { readAtMs, unreadable, nodes: nodes.length, volumes, bySubject, objectsOf, pods, volumesOf, isIgnored };
 }
 
-/** Of a pod that has ended, only its node's name counts. That stays remembered, for when a finalizer keeps the pod. */
-const traceOf = (pod: Pod): PodSummary | string | undefined =>
-  summaryOf(pod) ?? (pod.finalizers.length > 0 && !isActive(pod) ? pod.node : undefined);
-
-function summaryOf(pod: Pod): PodSummary | undefined {
-  const { namespace, node, ignored } = pod;
-  const idleSinceMs = pod.containers !== "running" && pod.deletedAtMs === undefined ? pod.createdAtMs : undefined;
-  const keptSinceMs = pod.finalizers.length > 0 ? pod.deletedAtMs : undefined;
-  const hasVolumes = pod.claims.length > 0 || pod.inlineKeys?.some(isIscsiOrFc);
-  const matters = hasVolumes || pod.storageRole === "attacher" || keptSinceMs !== undefined;
-  if (!matters || !isActive(pod)) return undefined;
-  return { node, ignored, idleSinceMs, keptSinceMs, claims: pod.claims.map((name) => pathOf({ namespace, name })) };
-}
-
 /** Finds the one node, living or remembered, that a pinned volume, or a driver's node-local one, belongs to. */
-function homes(nodes: readonly Node[], memories: Memories): (volume: Volume) => string | undefined {
+function homes(nodes: readonly Node[], memories: Memories): (volume: VolumeSummary) => string | undefined {
   const admitted = admittedAmong(nodes);
   const taken = new Set(nodes.map(({ name }) => `node/${name}`));
   const departed = [...memories].filter(([subject]) => !taken.has(subject));

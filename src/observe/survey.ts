@@ -10,7 +10,7 @@ import { hasForeignTaint, isMarked, realNode } from "../model/marks.ts";
 import { isExcluded, type Memory, withFormer } from "../model/memory.ts";
 import type { Hold } from "../model/plan.ts";
 import type { Policy } from "../model/policy.ts";
-import { hostnameOf, type Volume } from "../model/records.ts";
+import { hostnameOf } from "../model/records.ts";
 import { mappedTo, type Sources } from "../model/source.ts";
 import { isName } from "../model/target.ts";
 import type { Memories } from "../store/memories.ts";
@@ -21,6 +21,7 @@ import { keepLastListed } from "./last-listed.ts";
 import { type Listing, listCluster, type SubjectObjects } from "./listing.ts";
 import { hardwareOf, isMadeAgain, sightingsAmong, unfoundOf } from "./sightings.ts";
 import { isSeen, readDisks, readMachines } from "./sources.ts";
+import type { VolumeSummary } from "./summaries.ts";
 
 export type Survey = Readonly<{
   memories: Memories;
@@ -170,7 +171,7 @@ function matchesOf(
   );
 }
 
-function holdersOf({ disk }: Volume, disks: ReadonlyMap<string, Disk>): Ref[] {
+function holdersOf({ disk }: VolumeSummary, disks: ReadonlyMap<string, Disk>): Ref[] {
   if (!disk) return [];
   const ids = (disks.get(disk.id)?.holders ?? []).map(({ machine }) => machine);
   return ids.filter(isName).map((id) => ({ provider: disk.provider, id }));
