@@ -75,10 +75,9 @@ describe("Azure's ids", () => {
 
   test("one with odd characters leads back to its path", async () => {
     const { connect, ref } = await stage(azure);
-    const asked: string[] = [];
-    const { url } = await canned((request) => ({ status: 500, body: `${asked.push(request.url)}` }));
+    const { url, requests } = await canned(() => ({ status: 500, body: "" }));
     await connect(azure.endpoint(url)).power.read([ref(idOf(`${GROUP}/virtualMachines/db.1`))], "proof");
-    expect(decodeURIComponent(asked[0].split("?")[0]).toLowerCase()).toBe(
+    expect(decodeURIComponent(requests[0].url.split("?")[0]).toLowerCase()).toBe(
       `${GROUP}/virtualMachines/db.1`.toLowerCase(),
     );
   });
@@ -205,12 +204,13 @@ describe("signing in to Azure", () => {
   });
 
   test("as a Lambda's role", async () => {
-    const asked: string[] = [];
-    const { url } = await canned(({ body }) => ({ body: asked.push(decodeURIComponent(body)) ? STS_REPLY : "" }));
+    const { url, requests } = await canned(() => ({ body: STS_REPLY }));
     const lambda = { AWS_LAMBDA_FUNCTION_NAME: "unmoor", AWS_REGION: "eu-west-1", AWS_ENDPOINT_URL_STS: url };
     const keys = { AWS_ACCESS_KEY_ID: "AKIALAB", AWS_SECRET_ACCESS_KEY: "lab" };
     expect(await powerWith(({ connect }) => connect({ ...none, ...lambda, ...keys }))).toBe("running");
-    expect(asked).toEqual([expect.stringContaining("Audience.member.1=api://AzureADTokenExchange")]);
+    expect(requests.map(({ body }) => decodeURIComponent(body))).toEqual([
+      expect.stringContaining("Audience.member.1=api://AzureADTokenExchange"),
+    ]);
   });
 
   test("as a Container App", async () => {

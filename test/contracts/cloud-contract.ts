@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { type Purpose, type Source, Traits } from "../../src/model/source.ts";
-import type { Injection } from "../lab/emulators/faults.ts";
+import { ALWAYS, type Injection } from "../lab/emulators/faults.ts";
 import type { Power } from "../lab/world.ts";
 import { type CloudHarness, canned, clockAt, NEVER, SHORT, stage } from "./cloud-harness.ts";
 import { MALFORMED, sourceContract, UNANSWERED } from "./source-contract.ts";
 
-const ALWAYS = Number.POSITIVE_INFINITY;
 type Write = "detach" | "powerOff" | "powerOn";
 
 /** The contract of every source, and what a cloud promises beyond it: disks, batches and budgets. */

@@ -61,6 +61,20 @@ export const clockAt = (now: () => number): Clock => ({
   sleep: async () => {},
 });
 
+/** A clock that runs, and that a test can move on: both its hands, or one. */
+export function skippingClock() {
+  const skipped = { now: 0, wall: 0 };
+  return {
+    now: () => Date.now() + skipped.now,
+    wall: () => Date.now() + skipped.wall,
+    steadySinceMs: () => 0,
+    sleep,
+    skip(ms: number, only?: "now" | "wall") {
+      for (const hand of only ? [only] : (["now", "wall"] as const)) skipped[hand] += ms;
+    },
+  };
+}
+
 export const SHORT = { timeouts: { readMs: 300, writeMs: 300 } };
 
 /** A world, its emulator and an adapter, all gone when the test ends. */
@@ -81,13 +95,7 @@ export async function stage<E extends Emulator & { env: Env }>(harness: CloudHar
 
   const logged: unknown[] = [];
   const note = (...line: unknown[]) => void logged.push(line);
-  const skipped = { now: 0, wall: 0 };
-  const clock: Clock = {
-    now: () => Date.now() + skipped.now,
-    wall: () => Date.now() + skipped.wall,
-    steadySinceMs: () => 0,
-    sleep,
-  };
+  const clock = skippingClock();
   const connectAll = (env: Env = {}, host: Partial<Host> = {}, sections: SourceSections = {}) =>
     connectSources(sections, {
       env: { ...emulator.env, ...env },
@@ -105,24 +113,25 @@ export async function stage<E extends Emulator & { env: Env }>(harness: CloudHar
     if (holder) world.attach(id, holder.id);
     return ref(id);
   }
-  /** Moves the adapter's clocks on, or only one of them. */
-  function skip(ms: number, only?: "now" | "wall") {
-    for (const hand of only ? [only] : (["now", "wall"] as const)) skipped[hand] += ms;
-  }
+  const { skip } = clock;
   const deadlineIn = (ms: number) => plus(nowOn(clock), ms);
   return { world, emulator, cloud: connect(), connect, connectAll, deadlineIn, ref, addMachine, addDisk, logged, skip };
 }
 
-export type Canned = { status?: number; headers?: Record<string, string>; body: string };
+type Asked = { url: string; body: string };
+type Canned = { status?: number; headers?: Record<string, string>; body: string };
 
 /** A server for replies that no emulator gives. */
-export async function canned(answer: (request: { url: string; body: string }) => Canned) {
+export async function canned(answer: (request: Asked) => Canned) {
+  const requests: Asked[] = [];
   const server = createServer(async (request, response) => {
-    const { status = 200, headers, body } = answer({ url: request.url ?? "", body: await text(request) });
+    const asked = { url: request.url ?? "", body: await text(request) };
+    requests.push(asked);
+    const { status = 200, headers, body } = answer(asked);
     response.writeHead(status, headers).end(body);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const close = () => new Promise((done) => server.close(done).closeAllConnections());
   onTestFinished(async () => void (await close()));
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, close };
+  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, requests, close };
 }

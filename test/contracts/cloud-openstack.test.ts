@@ -6,6 +6,7 @@ import { stringify } from "yaml";
 import { recogniserOf } from "../../src/providers/index.ts";
 import { fetchTrusting } from "../../src/providers/trust.node.ts";
 import { issueCertificates } from "../lab/certificates.ts";
+import { ALWAYS } from "../lab/emulators/faults.ts";
 import { type OpenStackEmulator, startOpenStack } from "../lab/emulators/openstack.ts";
 import { OS_APPLICATION_CREDENTIAL, OS_PASSWORD } from "../lab/emulators/openstack-keystone.ts";
 import { deleteFromDatabase, deleteLeavingOrphans, loseHost, novaRecord } from "../lab/emulators/openstack-state.ts";
@@ -16,7 +17,6 @@ import { type CloudHarness, canned, NEVER, stage } from "./cloud-harness.ts";
 const recogniser = recogniserOf({});
 
 const ID = "3f6c1d52-8a47-4be0-9c15-7d20e4a9b861";
-const ALWAYS = Number.POSITIVE_INFINITY;
 const APPLICATION = {
   OS_PASSWORD: undefined,
   OS_APPLICATION_CREDENTIAL_ID: OS_APPLICATION_CREDENTIAL.id,
@@ -431,10 +431,9 @@ describe("clouds.yaml", () => {
 
   test("keeps a value that looks like a number as it is written", async () => {
     const { connect, read } = await scene();
-    const bodies: string[] = [];
-    const { url } = await canned(({ body }) => ({ status: 401, body: String(bodies.push(body)) }));
+    const { url, requests } = await canned(() => ({ status: 401, body: "" }));
     await read(connect({ OS_CLOUD: "prod" }, host({ "./clouds.yaml": entry(url), "./secure.yaml": secure("01e3") })));
-    expect(bodies).toEqual([expect.stringContaining('"password":"01e3"')]);
+    expect(requests.map(({ body }) => body)).toEqual([expect.stringContaining('"password":"01e3"')]);
   });
 
   test.each([

@@ -3,15 +3,15 @@ import { X509Certificate } from "node:crypto";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { issueCertificates } from "../lab/certificates.ts";
 import { LOGIN, READER } from "../lab/emulators/devices.ts";
+import { ALWAYS } from "../lab/emulators/faults.ts";
 import { PVE_CALLS, PVE_SECRET, PVE_TOKENS, startProxmox } from "../lab/emulators/proxmox.ts";
 import { RESET, SYSTEM, startBmc } from "../lab/emulators/redfish.ts";
 import { startRobot } from "../lab/emulators/robot.ts";
 import { POWER_CALL, startVcenter } from "../lab/emulators/vsphere.ts";
 import { createWorld, uuidOf } from "../lab/world.ts";
-import { canned, NEVER } from "./cloud-harness.ts";
-import { skippingClock, sourceContract, sourceOf } from "./source-contract.ts";
+import { canned, NEVER, skippingClock } from "./cloud-harness.ts";
+import { sourceContract, sourceOf } from "./source-contract.ts";
 
-const ALWAYS = Number.POSITIVE_INFINITY;
 const LOGINS = {
   right: LOGIN,
   wrong: { ...LOGIN, password: "wrong-secret" },
@@ -19,7 +19,7 @@ const LOGINS = {
 };
 const COMMON = { credentials: ["wrong", "readOnly"], secret: LOGIN.password, isHttp: true };
 
-/** One machine behind an emulator. `describe` gives its place, and the config. */
+/** One machine behind an emulator. `describeIt` gives its place, and the config. */
 async function rigOf(provider: string, start, describeIt) {
   const world = createWorld();
   const machine = world.addMachine({ provider, name: "db-1" });
@@ -134,8 +134,8 @@ describe("Redfish", () => {
     password = LOGIN.password;
     expect([(await read(source)).power, failedLogins()]).toEqual(["running", 1]);
 
-    const busy = await canned(() => ({ status: replies.shift() ?? 401, body: '{"PowerState":"On"}' }));
     const replies = [200, 401, 200];
+    const busy = await canned(() => ({ status: replies.shift() ?? 401, body: '{"PowerState":"On"}' }));
     const flaky = connect("right", { clock }, { endpoints: [busy.url] });
     const ask = async () =>
       (await flaky.power.read([{ provider: "redfish", id: "a", place: busy.url + SYSTEM }], "proof"))[0].power;
@@ -275,9 +275,9 @@ describe("vSphere", () => {
   const powers = { running: "running", off: "off", hibernated: "suspended", terminated: "missing" };
   sourceContract({ ...COMMON, start, powers, locks: true, hasUuids: true });
 
-  test.each([["host-1"], ["host-1", "host-2"]])(
-    "the last state of a host that vCenter has lost is no proof: %s %s",
-    async (...lost) => {
+  test.each([[["host-1"]], [["host-1", "host-2"]]])(
+    "the last state of a host that vCenter has lost is no proof: %j",
+    async (lost) => {
       const { emulator, put, read } = await start();
       put("off");
       expect((await read()).power).toBe("off");

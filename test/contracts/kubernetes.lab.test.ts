@@ -10,6 +10,7 @@ import { Forbidden } from "../../src/model/errors.ts";
 import { OUT_OF_SERVICE } from "../../src/model/marks.ts";
 import type { Json } from "../lab/client.ts";
 import { type ControlPlane, startControlPlane } from "../lab/control-plane.ts";
+import { installLonghornKinds } from "../lab/longhorn.ts";
 import { eventually, sleep } from "../lab/wait.ts";
 import { clusterOn, hungServer, NEVER, newNode, serve } from "./kubernetes-support.ts";
 
@@ -30,6 +31,11 @@ const containers = [{ name: "main", image: "db" }];
 const size = { accessModes: ["ReadWriteOnce"], capacity: { storage: "1Gi" } };
 const direct = (settings: object) =>
   clusterOn(nodeTransport({ servers: [plane.url], ca: plane.tls.ca, ...settings }, { env: {} }));
+
+async function withoutRights(): Promise<Cluster> {
+  const path = "/api/v1/namespaces/default/serviceaccounts/default/token";
+  return direct({ token: (await plane.admin.request("POST", path, { spec: {} })).status.token });
+}
 
 /** A controller that loses a race with its own cache waits for its next resync, unless the object changes. */
 const nudge = (kind: string, name: string) =>
@@ -99,10 +105,7 @@ describe.concurrent("on a real control plane", () => {
     expect(await resultOf(leases.remove(taken))).toBe("done");
     expect([await resultOf(leases.put(taken)), await leases.get(selector)]).toEqual(["stale", undefined]);
 
-    const path = "/api/v1/namespaces/default/serviceaccounts/default/token";
-    const powerless = direct({
-      token: (await plane.admin.request("POST", path, { spec: {} })).status.token,
-    }).leaderLeases;
+    const powerless = (await withoutRights()).leaderLeases;
     await expect(powerless.get(selector)).rejects.toBeInstanceOf(Forbidden);
     expect(await resultOf(powerless.put(first))).toBe("refused");
   });
@@ -417,16 +420,7 @@ describe.concurrent("on a real control plane", () => {
     expect(await cluster.list("shard")).toEqual([]);
     expect(await cluster.get("replicatedVolume", "pvc-1")).toBeUndefined();
     const apiVersion = "longhorn.io/v1beta2";
-    for (const kind of ["Replica", "Volume"]) {
-      const plural = `${kind.toLowerCase()}s`;
-      const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-      const versions = [{ name: "v1beta2", served: true, storage: true, schema }];
-      await create(
-        "CustomResourceDefinition",
-        { name: `${plural}.longhorn.io` },
-        { spec: { group: "longhorn.io", scope: "Namespaced", names: { kind, plural }, versions } },
-      );
-    }
+    await installLonghornKinds(plane.admin);
     await eventually(() =>
       create("Volume", { name: "pvc-1", namespace }, { apiVersion, status: { robustness: "faulted" } }),
     );
@@ -503,8 +497,7 @@ describe.concurrent("on a real control plane", () => {
   });
 
   test("says which right or credential is missing", async () => {
-    const path = "/api/v1/namespaces/default/serviceaccounts/default/token";
-    const powerless = direct({ token: (await plane.admin.request("POST", path, { spec: {} })).status.token });
+    const powerless = await withoutRights();
     await expect(powerless.list("node")).rejects.toThrow(/right to list nodes: apply the RBAC that `unmoor rbac`/);
     expect(await powerless.createNode(newNode("x"), NEVER)).toEqual({
       result: "refused",

@@ -8,7 +8,7 @@ import { startGcp } from "../lab/emulators/gcp.ts";
 import { GOOGLE_TOKENS } from "../lab/emulators/google-tokens.ts";
 import { PROJECT, SUBSCRIPTION } from "../lab/paths.ts";
 import { createWorld } from "../lab/world.ts";
-import { skippingClock } from "./source-contract.ts";
+import { skippingClock } from "./cloud-harness.ts";
 
 const AKS = { aks: { subscription: SUBSCRIPTION, resourceGroup: "lab", name: "lab" } };
 const GKE = { gke: { project: PROJECT, location: "europe-west1", name: "lab" } };

@@ -10,9 +10,9 @@ import { connectSources, sourceSettings } from "../../src/providers/index.ts";
 import type { Host } from "../../src/providers/provider.ts";
 import { runnerOf } from "../../src/providers/run.node.ts";
 import { fetchPinning, fetchTrusting } from "../../src/providers/trust.node.ts";
-import type { Injection, Match } from "../lab/emulators/faults.ts";
+import { ALWAYS, type Injection, type Match } from "../lab/emulators/faults.ts";
 import type { Emulator } from "../lab/emulators/server.ts";
-import { NEVER } from "./cloud-harness.ts";
+import { NEVER, skippingClock } from "./cloud-harness.ts";
 
 export type Credentials = "right" | "wrong" | "readOnly";
 
@@ -46,7 +46,6 @@ export type Harness = {
   isHttp?: boolean;
 };
 
-const ALWAYS = Number.POSITIVE_INFINITY;
 export const UNANSWERED: [string, Injection][] = [
   ["a timeout", { kind: "hang" }],
   ["a reset connection", { kind: "drop" }],
@@ -58,20 +57,6 @@ export const UNANSWERED: [string, Injection][] = [
   ["a proxy's 200 page", { kind: "html", status: 200 }],
 ];
 export const MALFORMED = ["", "*", "i-*", "vol-?", "1/actions/poweroff", "../1", "1?a=b", "1\n", "-h", "a; b"];
-
-/** A clock that runs, and that a test can move on: both its hands, or one. */
-export function skippingClock() {
-  const skipped = { now: 0, wall: 0 };
-  return {
-    now: () => Date.now() + skipped.now,
-    wall: () => Date.now() + skipped.wall,
-    steadySinceMs: () => 0,
-    sleep,
-    skip(ms: number, only?: "now" | "wall") {
-      for (const hand of only ? [only] : (["now", "wall"] as const)) skipped[hand] += ms;
-    },
-  };
-}
 
 /** The source that this section of a config describes, as `unmoor serve` would have it. */
 export function sourceOf(provider: string, section: object, host: Partial<Host> = {}): Source {
@@ -104,7 +89,7 @@ export function sourceContract(harness: Harness): void {
   test("its traits are valid", async () => {
     const { source } = await stage();
     expect(Traits.parse(source.traits)).toEqual(source.traits);
-    expect(source.hasUuids).toBe(harness.hasUuids ?? source.hasUuids);
+    expect(source.hasUuids ?? false).toBe(harness.hasUuids ?? false);
     if (source.hasUuids) expect(source.traits.absence).toBe("nothing");
   });
 

@@ -28,7 +28,9 @@ test.each([
   expect(read.sort((a, b) => Number(a.version) - Number(b.version))).toMatchObject(
     written.map(({ tbl, key, value }) => (reshaped.test(tbl) ? { key } : { key, value: decode(value).value })),
   );
-  for (const { key, value } of written.filter(({ tbl }) => /outbox/.test(tbl))) {
+  const outbox = written.filter(({ tbl }) => /outbox/.test(tbl));
+  expect(outbox).not.toEqual([]);
+  for (const { key, value } of outbox) {
     const { paging, ...rest } = decode(value).value;
     expect(await openOutbox(rows, "default").read(key)).toMatchObject({ ...rest, raised: paging ? ["critical"] : [] });
   }

@@ -19,7 +19,6 @@ export type AppOptions = StorageOptions & {
   podFinalizers?: string[];
   podAnnotations?: Record<string, string>;
   podLabels?: Record<string, string>;
-  tolerations?: Json[];
   /** How long its containers take to exit: 2 s by default, and at most the grace period of 30 s. */
   shutdownMs?: number;
 };
@@ -43,7 +42,6 @@ function podTemplate(namespace: string, name: string, options: AppOptions): Json
     },
     spec: {
       containers: containers.map((container) => ({ name: container, image: container })),
-      tolerations: options.tolerations,
       affinity: {
         nodeAffinity: {
           requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions: [admitted] }] },

@@ -19,8 +19,12 @@ export type ControlPlaneOptions = {
   /** More flags for the controller manager. */
   controllerFlags?: string[];
 };
-export type ApiServer = { url: string; auditLog: string; stop(): Promise<void>; start(): Promise<void> };
-export type Credentials = { token: string /** A file's path. */; kubeconfig: string };
+export type ApiServer = { url: string; auditLog: string };
+export type Credentials = {
+  token: string;
+  /** A file's path. */
+  kubeconfig: string;
+};
 export type ControlPlane = {
   /** The first API server's. */
   url: string;
@@ -90,17 +94,8 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
     const url = `https://127.0.0.1:${port}`;
     const auditLog = write(`audit-${port}.jsonl`, "");
     const client = connect(url);
-    const launch = () =>
-      run("kube-apiserver", apiServerFlags(port, etcdUrl, auditLog), () => client.request("GET", "/readyz"));
-    let program = await launch();
-    return {
-      url,
-      auditLog,
-      stop: async () => void (await program.stop()),
-      async start() {
-        if (!program.running()) program = await launch();
-      },
-    };
+    await run("kube-apiserver", apiServerFlags(port, etcdUrl, auditLog), () => client.request("GET", "/readyz"));
+    return { url, auditLog };
   }
 
   function freezeControllers(): () => void {

@@ -1,9 +1,9 @@
 // The stand-in kubelet is held to the same rows as the real one, so that the lab is no kinder to unmoor than a cluster.
 import { expect } from "vitest";
 import { departures, EPISODES, type Episode, type View } from "../contracts/kubelet-contract.ts";
+import { renewalOf } from "./cases/support.ts";
 import { type Json, keyOf } from "./client.ts";
 import type { Lab } from "./lab.ts";
-import type { LabNode } from "./node.ts";
 import type { Scenario } from "./scenario.ts";
 import { RENEW_EVERY_MS, STATUS_EVERY_MS } from "./stand-ins/kubelet.ts";
 import { consistently, eventually, sleep, useLab } from "./use-lab.ts";
@@ -13,9 +13,6 @@ const test = useLab();
 
 /** Sets the scene, and calls `record` with the node's name where the episode begins. It ends when the node has settled. */
 type Play = (s: Scenario, record: (name: string) => Promise<void>, lab: Lab) => Promise<unknown>;
-
-const renewalOf = async (lab: Lab, { name }: LabNode): Promise<string> =>
-  (await lab.admin.get("Lease", `kube-node-lease/${name}`))?.spec.renewTime;
 
 const PLAYS: Record<Episode, Play> = {
   async "a first boot"({ id, addNode, node }, record) {

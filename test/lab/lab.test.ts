@@ -151,8 +151,9 @@ test("a local volume pins its pod until the claim is deleted", async ({ lab }) =
 });
 
 test("a scenario's proxy shows only its own nodes, grants only unmoor's rights, and stages faults", async ({ lab }) => {
-  const [{ nodes, node, proxy }] = await Promise.all([lab.scenario({ volumes: 0 }), lab.scenario({ volumes: 0 })]);
-  const client = createClient({ ...lab.controlPlane.unmoor, url: proxy.url, ca: lab.controlPlane.tls.ca });
+  const [scenario] = await Promise.all([lab.scenario({ volumes: 0 }), lab.scenario({ volumes: 0 })]);
+  const { nodes, node, proxy } = scenario;
+  const client = asUnmoor(lab, scenario);
   expect((await client.list("Node")).map(keyOf)).toEqual(nodes.map(({ name }) => name));
   await expect(client.list("Secret")).rejects.toMatchObject({ status: 403 });
   await expect(client.list("Lease")).rejects.toMatchObject({ status: 403 });

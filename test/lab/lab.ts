@@ -77,8 +77,6 @@ export async function startLab({ durationsMs, ...options }: LabOptions = {}) {
     admin,
     mirror,
     world,
-    referee,
-    attacher,
 
     async scenario(options: ScenarioOptions = {}): Promise<Scenario> {
       const stage = { ...context, controlPlane, attacher, nodes };

@@ -8,13 +8,7 @@ const apiVersion = "longhorn.io/v1beta2";
 
 type Copy = { node: LabNode; failed?: boolean };
 
-export async function addLonghornVolume(
-  admin: Client,
-  namespace: string,
-  handle: string,
-  copies: Copy[],
-  robustness = "unknown",
-) {
+export async function installLonghornKinds(admin: Client): Promise<void> {
   const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
   for (const kind of ["Volume", "Replica"]) {
     const plural = `${kind.toLowerCase()}s`;
@@ -24,10 +18,13 @@ export async function addLonghornVolume(
       .create({ kind: "CustomResourceDefinition", metadata: { name: `${plural}.longhorn.io` }, spec })
       .catch(ignoring(409));
   }
+}
+
+export async function addLonghornVolume(admin: Client, namespace: string, handle: string, copies: Copy[]) {
+  await installLonghornKinds(admin);
+  const status = { robustness: "unknown" };
   // A new kind takes a moment to be served.
-  await eventually(() =>
-    admin.create({ apiVersion, kind: "Volume", metadata: { name: handle, namespace }, status: { robustness } }),
-  );
+  await eventually(() => admin.create({ apiVersion, kind: "Volume", metadata: { name: handle, namespace }, status }));
   for (const { node, failed } of copies) {
     const metadata = { name: `${handle}-${node.name}`, namespace, labels: { longhornvolume: handle } };
     const spec = {

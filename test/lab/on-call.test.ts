@@ -2,7 +2,7 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { enforcing, signedInBy } from "./cases/support.ts";
+import { enforcing, incidentsOf, signedInBy } from "./cases/support.ts";
 import type { Json } from "./client.ts";
 import { EC2_KEYS } from "./emulators/ec2.ts";
 import { HETZNER_TOKENS } from "./emulators/hetzner.ts";
@@ -210,6 +210,6 @@ test("a deployment in enforce mode answers all of it for a read token, and a reh
   expect(findings.filter(({ check }) => check === "store")).toMatchObject([{ status: "ok" }]);
   await remote("plan", "--save", "remote.json");
   expect(JSON.parse(readFileSync(join(s.dir, "remote.json"), "utf8")).clusters[0].scenes).toHaveLength(1);
-  expect((await server.get("/v1/incidents")).incidents).toEqual([]);
+  expect(await incidentsOf(server)).toEqual([]);
   expect(lab.writes(s, { events: true })).toEqual([]);
 });

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
+import { holdersOf, incidentsOf } from "./cases/support.ts";
 import type { Json } from "./client.ts";
 import { deleteFromDatabase, deleteLeavingOrphans, loseHost } from "./emulators/openstack-state.ts";
 import type { Lab } from "./lab.ts";
@@ -16,8 +17,6 @@ const FENCING = { fence: "auto", silentFor: "15s" };
 /** Kubernetes takes some 50 s to notice a silence, and a fence waits for that. */
 const FENCE_MS = 180_000;
 
-const holdersOf = ({ app }: Scenario): string[] => app.disks.flatMap(({ holders }) => holders.map((h) => h.machineId));
-const incidentsOf = async (server: Server): Promise<Json[]> => (await server.get("/v1/incidents")).incidents;
 const holdOf = (server: Server, code: string): Promise<Json> =>
   eventually(async () => {
     const holds = (await incidentsOf(server)).flatMap(({ plan }) => plan.holds);
@@ -35,7 +34,7 @@ async function forget({ node, app }: Scenario): Promise<void> {
 
 async function expectUntouched(lab: Lab, scenario: Scenario): Promise<void> {
   const { node, app, spare, openstack } = scenario;
-  expect(holdersOf(scenario)).toEqual([node.id]);
+  expect(holdersOf(app.disks[0])).toEqual([node.id]);
   expect(openstack.count(/^DELETE/)).toBe(0);
   expect(await lab.marks(node)).not.toContain("unmoor/down");
   expect((await node.get()).status.volumesInUse).toHaveLength(1);
@@ -47,7 +46,7 @@ test("a sweep finds a volume left in use on a deleted server, with neither Node 
   const { node, spare, app, openstack } = scenario;
   deleteLeavingOrphans(lab.world, node.id);
   await forget(scenario);
-  expect(holdersOf(scenario)).toEqual([node.id]);
+  expect(holdersOf(app.disks[0])).toEqual([node.id]);
 
   const { code, json } = await scenario.unmoor(["sweep", "--json"], enforce());
   expect(json.incidents).toMatchObject([{ subject: `instance/${node.id}` }]);
@@ -100,10 +99,11 @@ test("with the driver wedged, Nova detaches, and only once the attachment is bei
 
 test("the lab's attacher undoes a detach while the attachment is intact", async ({ lab }) => {
   const scenario = await lab.scenario(OPENSTACK);
+  const [disk] = scenario.app.disks;
   scenario.node.powerOff();
-  lab.world.detach(scenario.app.disks[0].id, scenario.node.id);
-  expect(holdersOf(scenario)).toEqual([]);
-  await eventually(() => expect(holdersOf(scenario)).toEqual([scenario.node.id]));
+  lab.world.detach(disk.id, scenario.node.id);
+  expect(holdersOf(disk)).toEqual([]);
+  await eventually(() => expect(holdersOf(disk)).toEqual([scenario.node.id]));
 });
 
 test("a deletion that no host confirmed is held, with text for a ticket", async ({ lab }) => {
@@ -171,7 +171,7 @@ test("a drain returns only once Cinder shows the volume detached", async ({ lab 
 
   lab.world.stickDisk(disk.id, {});
   expect((await run.exited).code).toBe(0);
-  expect(holdersOf(scenario)).not.toContain(node.id);
+  expect(holdersOf(disk)).not.toContain(node.id);
   await app.runningOn(spare);
   expect(scenario.openstack.count(/^(DELETE|POST)/)).toBe(0);
 });

@@ -10,6 +10,7 @@ import {
   STILL_MS,
   stepsOf,
 } from "../simulation/parity.ts";
+import { incidentsOf } from "./cases/support.ts";
 import type { Scenario } from "./scenario.ts";
 import { eventually, sleep, useLab } from "./use-lab.ts";
 
@@ -53,7 +54,7 @@ test.for(SCENARIOS)("as on the model: $name", async (scenario, { lab }) => {
   const modelled = await onModel(scenario);
   expect(modelled).toEqual({ moved: scenario.moved, steps: scenario.steps });
   await eventually(async () => {
-    const steps = server ? stepsOf((await server.get("/v1/incidents")).incidents) : [];
+    const steps = server ? stepsOf(await incidentsOf(server)) : [];
     expect({ moved, steps }).toEqual(modelled);
   });
 });

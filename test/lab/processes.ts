@@ -55,7 +55,7 @@ export async function temporaryDirectory(): Promise<{ path: string; remove(): Pr
   };
 }
 
-/** A free port below the ephemeral range, where no outgoing connection can take it while its server restarts. */
+/** A free port below the ephemeral range, where no outgoing connection can take it before its server has started. */
 export async function freePort(): Promise<number> {
   for (;;) {
     const port = randomInt(10_000, 32_768);

@@ -59,12 +59,12 @@ export function createReferee(world: World) {
   }
 
   for (const { id, mounts } of world.machines.values()) for (const diskId of mounts) judgeMount(diskId, id);
+  world.subscribe(judge);
 
   return {
     violations: violations as readonly Violation[],
     /** For rules that the world cannot see, such as a taint on a live node. */
     report,
-    stop: world.subscribe(judge),
     assertClean(): void {
       if (violations.length === 0) return;
       const found = violations.map(({ rule, message }) => `  ${rule}: ${message}`);

@@ -19,8 +19,6 @@ export type ScenarioOptions = AppOptions &
 export type Scenario = Awaited<ReturnType<typeof createScenario>>;
 export type Stage = Context & { controlPlane: ControlPlane; attacher: Attacher; nodes: LabNode[] };
 
-export const SCENARIO_LABEL = "lab/scenario";
-
 /** Whatever a scenario makes is named after it, or lies in its namespace, or on one of its nodes. */
 export function scenarioOf({ metadata, spec }: Json): string | undefined {
   const names = [metadata?.namespace, metadata?.name, spec?.nodeName];
@@ -52,7 +50,7 @@ export async function createScenario(stage: Stage, id: string, options: Scenario
   const { spares = 1, replicas = 1 } = options;
   const nodes: LabNode[] = [];
   const diskIds: string[] = [];
-  const labels: Record<string, string> = { [SCENARIO_LABEL]: id };
+  const labels: Record<string, string> = {};
 
   async function addNode(own: NodeOptions = {}, name = `${id}-node${nodes.length}`): Promise<LabNode> {
     const merged = { ...options, ...own, labels: { ...options.labels, ...own.labels, ...labels } };
@@ -108,7 +106,7 @@ export async function createScenario(stage: Stage, id: string, options: Scenario
 
   return {
     ...surroundings,
-    /** Also the name of its namespace, and the value of its nodes' label `lab/scenario`. */
+    /** Also the name of its namespace. */
     id,
     node: nodes[0] as LabNode,
     /** The first empty node. */

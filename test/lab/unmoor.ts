@@ -21,7 +21,13 @@ export type RunOptions = {
   /** Laid over the lab's; `undefined` removes a variable. */
   env?: Env;
 };
-export type Result = { code: number | null; stdout: string; stderr: string /** stdout, if it is JSON. */; json: Json };
+export type Result = {
+  code: number | null;
+  stdout: string;
+  stderr: string;
+  /** stdout, if it is JSON. */
+  json: Json;
+};
 export type Server = Awaited<ReturnType<Runner["serve"]>>;
 export type Runner = ReturnType<typeof createRunner>;
 

@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { type ScenarioOptions, viewOf } from "../scenario.ts";
 import { TOKENS } from "../unmoor.ts";
 import { consistently, eventually, useLab } from "../use-lab.ts";
-import { cloudWrites, doneIn, enforcing, holdOn, incidentOn, incidentsOf } from "./support.ts";
+import { cloudWrites, doneIn, enforcing, holdOn, incidentOn, incidentsOf, renewalOf } from "./support.ts";
 
 const test = useLab({ apiServers: 2 });
 const AUTO = { fence: "auto", silentFor: "15s" };
@@ -18,7 +18,7 @@ test("a hung server of a three-node k3s cluster is fenced, released and brought 
   const done = doneIn(incident).filter((step) => step !== "keepOff");
   expect(done).toEqual(["powerOff", "forgetMounts", "markFenced", "delete pod", "powerOn"]);
   expect(incident.phases.map(({ name }) => name)).toEqual(
-    ["detect", "fence", "detach", "start"].slice(0, incident.phases.length),
+    ["detect", "fence", "detach", "start"].slice(0, Math.max(2, incident.phases.length)),
   );
   expect(s.nodes.slice(1).some((node) => s.app.podOn(node))).toBe(true);
   await s.node.ready();
@@ -60,10 +60,9 @@ test("a denial stands, and an approval that comes after the kubelet is back does
         expect((await server.fetch(`/v1/incidents/${id}/deny`, { json: { by: "ops" } })).status).toBe(200);
         expect((await holdOn(server, s.node, "denied")).reason).toContain("ops");
       } else {
-        const renewal = async () => (await lab.admin.get("Lease", `kube-node-lease/${s.node.name}`)).spec.renewTime;
-        const before = await renewal();
+        const before = await renewalOf(lab, s.node);
         s.node.recover();
-        await eventually(async () => (await renewal()) !== before);
+        await eventually(async () => (await renewalOf(lab, s.node)) !== before);
         expect((await server.fetch(`/v1/incidents/${id}/approve`, { json: {} })).status).toBe(409);
       }
       expect(lab.writes(s)).toEqual([]);

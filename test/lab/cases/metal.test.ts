@@ -5,6 +5,7 @@ import { expect } from "vitest";
 import { parse } from "yaml";
 import { LOGIN } from "../emulators/devices.ts";
 import { startEc2 } from "../emulators/ec2.ts";
+import { ALWAYS } from "../emulators/faults.ts";
 import { PVE_TOKENS, startProxmox } from "../emulators/proxmox.ts";
 import { startBmc } from "../emulators/redfish.ts";
 import { startRobot } from "../emulators/robot.ts";
@@ -17,7 +18,6 @@ import { uuidOf } from "../world.ts";
 import { doneIn, enforcing, holdOn, incidentOn, incidentsOf, stateChange } from "./support.ts";
 
 const test = useLab();
-const ALWAYS = Number.POSITIVE_INFINITY;
 const RBD = "rook-ceph.rbd.csi.ceph.com";
 const METAL = { cloud: "metal", iscsi: true };
 

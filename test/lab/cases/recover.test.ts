@@ -11,6 +11,7 @@ import {
   holdOn,
   incidentOn,
   nodeEvent,
+  renewalOf,
   stateChange,
   UNMOUNT,
 } from "./support.ts";
@@ -56,11 +57,10 @@ test.for<[string, ScenarioOptions]>([
 test("a renewal that does not come is looked into before the Lease is late", async ({ lab }) => {
   const s = await lab.scenario({ watches: true });
   const server = await enforcing(s, { sweepEvery: "1h" });
-  const renewal = async () => (await lab.admin.get("Lease", `kube-node-lease/${s.node.name}`)).spec.renewTime;
   await eventually(() => s.proxy.requests.some(({ path }) => path.includes("/leases?watch=true")));
   for (const _ of [1, 2]) {
-    const last = await renewal();
-    await eventually(async () => (await renewal()) !== last);
+    const last = await renewalOf(lab, s.node);
+    await eventually(async () => (await renewalOf(lab, s.node)) !== last);
   }
   s.node.powerOff();
   await s.app.runningOn(s.spare);

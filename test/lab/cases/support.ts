@@ -56,6 +56,10 @@ export async function signedInBy(lab: Lab, s: Scenario, manifest: string): Promi
   return { KUBECONFIG: lab.controlPlane.kubeconfig(s.proxy.url, status.token) };
 }
 
+/** The stamp on the node's Lease, if it has one. */
+export const renewalOf = async (lab: Lab, { name }: LabNode): Promise<string | undefined> =>
+  (await lab.admin.get("Lease", `kube-node-lease/${name}`))?.spec.renewTime;
+
 export const cloudWrites = (lab: Lab, scenario: Scenario): string[] =>
   lab.writes(scenario).flatMap(({ to, what }) => (to === "cloud" ? what : []));
 

@@ -16,9 +16,8 @@ export type Dialect = {
   /** Throws unless the request may go on. */
   admit(request: Asked, route: string): void;
   errorBody(error: ApiError): unknown;
-  /** Where the vendor's differ from 429, 409, and 204 for no content. */
+  /** Where the vendor's differ from 429, and 204 for no content. */
   throttled?: ApiError;
-  wrongState?: ApiError;
   wrap?(data: unknown): unknown;
 };
 
@@ -58,8 +57,7 @@ export function startDevice(world: World, dialect: Dialect, tls?: Tls) {
         const data = wrap(routes[action]({ ...request, params }));
         return { status: data === undefined ? 204 : 200, headers, body: JSON.stringify(data) ?? "" };
       } catch (error) {
-        if (error instanceof Refusal)
-          return failure(dialect.wrongState ?? new ApiError(409, "Conflict", error.message));
+        if (error instanceof Refusal) return failure(new ApiError(409, "Conflict", error.message));
         if (error instanceof ApiError) return failure(error);
         throw error;
       }
@@ -67,5 +65,5 @@ export function startDevice(world: World, dialect: Dialect, tls?: Tls) {
     const failed = (status: number): Reply => failure(new ApiError(status, "INTERNAL_ERROR", "Something went wrong"));
     return { action, params, serve, throttled: () => failure(throttled), failed };
   }
-  return startEmulator(world.clock, understand, 0, tls);
+  return startEmulator(world.clock, understand, tls);
 }

@@ -2,8 +2,6 @@ import type { Disk, Machine, World } from "../world.ts";
 import { ApiError } from "./server.ts";
 
 export type Ec2Settings = {
-  /** Apply EC2's published token buckets. */
-  throttle: boolean;
   /** The most that a listing returns at once, whatever `MaxResults` asks for. */
   pageSize: number;
   /** Precede each page of a listing with an empty one that carries only a `NextToken`. */

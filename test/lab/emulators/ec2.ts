@@ -13,7 +13,7 @@ export const EC2_KEYS = { full: "LABFULLKEY", readOnly: "LABREADONLYKEY", otherA
 export type Ec2Emulator = Emulator & {
   /** May be changed while it runs. */
   settings: Ec2Settings;
-  keys: Map<string, { account: string; readOnly?: boolean }>;
+  keys: QueryState["keys"];
   roles: QueryState["roles"];
   lifecycleActions: QueryState["lifecycleActions"];
   /** What points the AWS SDK at this emulator. */
@@ -41,15 +41,13 @@ function requestLimit(action: string, params: Record<string, string>): [number, 
 }
 
 /** EC2's query API over a world. The access key picks the account, and the signature's scope the region. */
-export async function startEc2(world: World, options: Partial<Ec2Settings> & { port?: number } = {}) {
+export async function startEc2(world: World) {
   const settings: Ec2Settings = {
-    throttle: true,
     pageSize: Number.POSITIVE_INFINITY,
     emptyPages: false,
     malformedIds: [],
     fleets: {},
     persistentSpot: [],
-    ...options,
   };
   const keys: Ec2Emulator["keys"] = new Map([
     [EC2_KEYS.full, { account: DEFAULT_ACCOUNT }],
@@ -63,7 +61,7 @@ export async function startEc2(world: World, options: Partial<Ec2Settings> & { p
     const name = `${scope}/${size}`;
     const bucket = buckets.get(name) ?? tokenBucket(world.clock, size, perSecond);
     buckets.set(name, bucket);
-    if (settings.throttle && !bucket.take(count)) throw THROTTLED;
+    if (!bucket.take(count)) throw THROTTLED;
   }
 
   function perform(action: string, params: Record<string, string>, authorization = ""): Reply {
@@ -124,7 +122,7 @@ export async function startEc2(world: World, options: Partial<Ec2Settings> & { p
     };
   }
 
-  const emulator = await startEmulator(world.clock, understand, options.port);
+  const emulator = await startEmulator(world.clock, understand);
   const env = {
     AWS_ENDPOINT_URL: emulator.url,
     AWS_REGION: "us-east-1",

@@ -33,6 +33,9 @@ export type Injection = Fault & {
   seed?: number;
 };
 
+/** For `times`. */
+export const ALWAYS = Number.POSITIVE_INFINITY;
+
 type Hook = (call: Call) => unknown;
 
 export function matches(match: Match | undefined, call: Call): boolean {
@@ -56,7 +59,7 @@ export function createFaults() {
   return {
     /** Returns a function that ends the fault. Where several match a call, the earliest wins. */
     inject(injection: Injection): () => void {
-      const left = injection.times ?? (injection.probability === undefined ? 1 : Number.POSITIVE_INFINITY);
+      const left = injection.times ?? (injection.probability === undefined ? 1 : ALWAYS);
       const entry = { injection, left, random: seeded(injection.seed ?? injections.size + 1) };
       injections.add(entry);
       return () => injections.delete(entry);
@@ -64,10 +67,6 @@ export function createFaults() {
     /** Runs and awaits `hook` once, just before the nth matching call from now is served. */
     before(match: Match, hook: Hook, nth = 1): void {
       hooks.add({ match, hook, left: nth });
-    },
-    clearFaults(): void {
-      injections.clear();
-      hooks.clear();
     },
     async runHooks(call: Call): Promise<void> {
       const due = [...hooks].filter((entry) => matches(entry.match, call) && --entry.left === 0);

@@ -14,7 +14,6 @@ export const HETZNER_TOKENS = {
 export type HetznerEmulator = Emulator & {
   /** The API's base URL: `url` and "/v1". */
   endpoint: string;
-  tokens: Map<string, { project: string; readOnly?: boolean }>;
   /** What points a Hetzner client at this emulator. */
   env: Record<string, string>;
   /** Sets the main project's hourly allowance, and how much of it is left. It refills evenly over the hour. */
@@ -58,8 +57,8 @@ function errorReply({ status, code, message }: ApiError, quota: Quota | undefine
 }
 
 /** The Hetzner Cloud API over a world. The token picks the project. */
-export async function startHetzner(world: World, options: { port?: number } = {}): Promise<HetznerEmulator> {
-  const tokens: HetznerEmulator["tokens"] = new Map([
+export async function startHetzner(world: World): Promise<HetznerEmulator> {
+  const tokens = new Map<string, { project: string; readOnly?: boolean }>([
     [HETZNER_TOKENS.full, { project: DEFAULT_ACCOUNT }],
     [HETZNER_TOKENS.readOnly, { project: DEFAULT_ACCOUNT, readOnly: true }],
     [HETZNER_TOKENS.otherProject, { project: "other" }],
@@ -122,12 +121,11 @@ export async function startHetzner(world: World, options: { port?: number } = {}
     };
   }
 
-  const emulator = await startEmulator(world.clock, understand, options.port);
+  const emulator = await startEmulator(world.clock, understand);
   const endpoint = `${emulator.url}/v1`;
   return {
     ...emulator,
     endpoint,
-    tokens,
     env: { HCLOUD_ENDPOINT: endpoint, HCLOUD_TOKEN: HETZNER_TOKENS.full },
     setQuota: ({ limit, remaining }) => void resetQuota(DEFAULT_ACCOUNT, limit, remaining),
     throttledCount: () => emulator.count(({ status, fault }) => status === 429 && fault !== "throttle"),

@@ -1,9 +1,9 @@
 import type { Clock } from "../world.ts";
 
 /** A clock that moves only when told to, for tests of slow transitions that should not really wait. */
-export function manualClock(startMs = Date.UTC(2026, 0, 1)): Clock & { advance(byMs: number): void } {
+export function manualClock(): Clock & { advance(byMs: number): void } {
   const timers: { atMs: number; run(): void }[] = [];
-  let nowMs = startMs;
+  let nowMs = Date.UTC(2026, 0, 1);
   return {
     now: () => nowMs,
     setTimeout(run, delayMs) {

@@ -17,7 +17,6 @@ export type PveVm = {
   ha?: string;
   qmpstatus?: string;
 };
-export type Proxmox = Awaited<ReturnType<typeof startProxmox>>;
 
 const API = "/api2/json";
 const VM = `${API}/nodes/{node}/qemu/{vmid}`;

@@ -3,8 +3,6 @@ import { isGone, type Machine, type World } from "../world.ts";
 import { type Asked, LOGIN, type Routes, startDevice, userOf } from "./devices.ts";
 import { ApiError } from "./server.ts";
 
-export type Robot = Awaited<ReturnType<typeof startRobot>>;
-
 export async function startRobot(world: World) {
   /** The servers that have no power button that Robot can press, and no power state. */
   const older = new Set<string>();

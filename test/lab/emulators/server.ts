@@ -43,8 +43,8 @@ const proxyPage = (status: number): Reply => ({
 });
 
 /** Serves a vendor's API on loopback, with a call log and injected faults. */
-export async function startEmulator(clock: Clock, understand: (request: HttpRequest) => Exchange, port = 0, tls?: Tls) {
-  const { inject, before, clearFaults, runHooks, draw } = createFaults();
+export async function startEmulator(clock: Clock, understand: (request: HttpRequest) => Exchange, tls?: Tls) {
+  const { inject, before, runHooks, draw } = createFaults();
   const calls: Call[] = [];
   const bugs: unknown[] = [];
   const sleep = (delayMs: number): Promise<void> => new Promise((wake) => clock.setTimeout(wake, delayMs));
@@ -99,7 +99,7 @@ export async function startEmulator(clock: Clock, understand: (request: HttpRequ
       response.destroy();
     });
   });
-  await once(server.listen(port, "127.0.0.1"), "listening");
+  await once(server.listen(0, "127.0.0.1"), "listening");
 
   return {
     url: `${tls ? "https" : "http"}://127.0.0.1:${(server.address() as AddressInfo).port}`,
@@ -112,7 +112,6 @@ export async function startEmulator(clock: Clock, understand: (request: HttpRequ
     },
     inject,
     before,
-    clearFaults,
     /** Throws if a hook or the emulator itself threw, which a caller that retries would otherwise hide. */
     async close(): Promise<void> {
       const closed = new Promise((done) => server.close(done));

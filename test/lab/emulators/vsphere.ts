@@ -85,8 +85,8 @@ export async function startVcenter(world: World) {
     hosts,
     sessions,
     state,
-    add(machine: Machine, own: Partial<VsphereVm> = {}): VsphereVm {
-      vms.push({ machine, vm: `vm-${40 + vms.length}`, host: "host-1", uuid: uuidOf(machine), ...own });
+    add(machine: Machine): VsphereVm {
+      vms.push({ machine, vm: `vm-${40 + vms.length}`, host: "host-1", uuid: uuidOf(machine) });
       return vms.at(-1) as VsphereVm;
     },
   };

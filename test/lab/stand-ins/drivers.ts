@@ -31,7 +31,12 @@ export const DRIVERS: Record<string, Driver> = {
 };
 
 /** An in-tree iSCSI volume has no driver. Its target's name ends in its disk's id. */
-export type Volume = { driver?: string; diskId: string /** As in `volumesInUse`. */; uniqueName: string };
+export type Volume = {
+  driver?: string;
+  diskId: string;
+  /** As in `volumesInUse`. */
+  uniqueName: string;
+};
 
 /** Undefined for a volume that needs no attaching, such as a local one. */
 export function volumeOf({ spec }: Json): Volume | undefined {

@@ -11,7 +11,12 @@ const DEFAULT_SHUTDOWN_MS = 2_000;
 
 /** A pod as the machine has it, which can outlive the pod's object. */
 type Sandbox = Containers & { volumes: Volume[]; shutdownMs: number; stoppingSinceMs?: number };
-type Guest = { clock: GuestClock; awake(): boolean /** The time that it writes down. */; stampMs(): number };
+type Guest = {
+  clock: GuestClock;
+  awake(): boolean;
+  /** The time that it writes down. */
+  stampMs(): number;
+};
 
 /** The pods of one machine, and their mounts. */
 export function createPods({ client, mirror, world }: Context, { name, machine }: Identity, guest: Guest) {
