@@ -3,8 +3,8 @@ import { createHash, randomUUID } from "node:crypto";
 import { BALLAST, type Json } from "../lab/client.ts";
 import { eventually, type Lab } from "../lab/lab.ts";
 
-export const PODS_PER_NODE = 10;
-export const VOLUMES_PER_NODE = 4;
+const PODS_PER_NODE = 10;
+const VOLUMES_PER_NODE = 4;
 /** No kubelet stands behind the ballast, and Kubernetes must not spend the run evicting its pods. */
 export const NO_EVICTIONS = { controllerFlags: ["--node-monitor-grace-period=24h"] };
 const DRIVER = "ebs.csi.aws.com";

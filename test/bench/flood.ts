@@ -6,15 +6,14 @@ import { eventually, sleep } from "../lab/lab.ts";
 import type { Server } from "../lab/unmoor.ts";
 import { against, type Figure, inLab, median, post, repeat, residentMb, timeDeath, warmServer } from "./measure.ts";
 
-export const PER_SECOND = 1000;
-export const SECONDS = 60;
+const PER_SECOND = 1000;
+const SECONDS = 60;
 const TICK_MS = 20;
 
+type Flooded = { servers: Server[]; accepted: number; seconds: number };
+
 /** The servers take the events in turn. */
-export async function flood(
-  servers: Server[],
-  aboutUs: { id: string },
-): Promise<{ accepted: number; seconds: number }> {
+export async function flood(servers: Server[], aboutUs: { id: string }): Promise<Flooded> {
   const send = (id: string): Promise<number | undefined> =>
     post(servers[(replies.length + Math.floor(replies.length / 100)) % servers.length], stateChange({ id }));
   const replies: Promise<number | undefined>[] = [];
@@ -29,7 +28,25 @@ export async function flood(
     await sleep(TICK_MS);
   }
   const accepted = (await Promise.all(replies)).filter((status) => status === 202).length;
-  return { accepted, seconds: (Date.now() - startedAtMs) / 1000 };
+  return { servers, accepted, seconds: (Date.now() - startedAtMs) / 1000 };
+}
+
+/** Gives the servers `graceMs` to look into the hints that `unread` still counts in their store. */
+export async function noneLost(
+  work: string,
+  { servers, accepted, seconds }: Flooded,
+  unread: () => Promise<number>,
+  graceMs: number,
+): Promise<Figure> {
+  await eventually(async () => (await unread()) === 0, graceMs).catch(String);
+  const warnings = servers.flatMap((server) => server.logs()).filter(({ level }) => level !== "info").length;
+  const left = await unread();
+  return {
+    work,
+    measured: `${accepted} accepted in ${seconds.toFixed(1)} s; ${left} never looked into; ${warnings} warnings`,
+    target: "none lost",
+    met: accepted === PER_SECOND * SECONDS && left === 0,
+  };
 }
 
 export const benchFlood = (): Promise<Figure[]> =>
@@ -39,7 +56,7 @@ export const benchFlood = (): Promise<Figure[]> =>
     const quiet = await repeat(3, (index) => timeDeath(doomed[index], server));
 
     const memory: number[] = [];
-    const [{ accepted, seconds }, busy] = await Promise.all([
+    const [flooded, busy] = await Promise.all([
       flood([server], healthy.node),
       repeat(3, async (index) => {
         await sleep(17_000);
@@ -50,17 +67,10 @@ export const benchFlood = (): Promise<Figure[]> =>
     memory.push(residentMb(server));
     const rows = openSqlite(join(lab.dir, "unmoor.db"));
     const unread = async (): Promise<number> => (await rows.list("default/hints")).length;
-    await eventually(async () => (await unread()) === 0, 20_000).catch(String);
-    const failed = server.logs().filter(({ level }) => level !== "info").length;
-    const left = await unread();
+    const figure = await noneLost("1,000 events a second for 60 s", flooded, unread, 20_000);
     rows.close();
     return [
-      {
-        work: "1,000 events a second for 60 s",
-        measured: `${accepted} accepted in ${seconds.toFixed(1)} s; ${left} never looked into; ${failed} warnings`,
-        target: "none lost",
-        met: accepted === PER_SECOND * SECONDS && left === 0,
-      },
+      figure,
       {
         work: "Its memory, at each quarter",
         measured: `${memory.map(Math.round).join(", ")} MB`,

@@ -4,7 +4,18 @@ import type { Json } from "../lab/client.ts";
 import { eventually, type Lab } from "../lab/lab.ts";
 import type { Server } from "../lab/unmoor.ts";
 import { addBallast, NO_EVICTIONS } from "./ballast.ts";
-import { against, type Figure, inLab, median, peakMbOf, repeat, time, timeDeath, warmServer } from "./measure.ts";
+import {
+  against,
+  behind,
+  type Figure,
+  inLab,
+  median,
+  peakMbOf,
+  repeat,
+  time,
+  timeDeath,
+  warmServer,
+} from "./measure.ts";
 
 const RUNS = 3;
 const MB = 1024 * 1024;
@@ -27,25 +38,23 @@ const toRealSize = (text: string, path: string): string =>
 const sweepsOf = (server: Server): Json[] => server.logs().filter(({ msg }) => msg === "swept");
 
 async function sweeps(lab: Lab) {
-  const bytes = { leases: 0, pods: 0, others: 0 };
+  const bytes = { all: 0, pods: 0 };
   const proxy = await lab.proxy({
     rewrite(small, path) {
       const text = toRealSize(small, path);
-      bytes[path.includes("/leases") ? "leases" : path.includes("/pods") ? "pods" : "others"] += text.length;
+      bytes.all += text.length;
+      if (path.includes("/pods")) bytes.pods += text.length;
       return text;
     },
   });
-  const serve = (config: Json): Promise<Server> =>
-    warmServer({ serve: (options) => lab.serve({ ...options, env: proxy.env }) }, config);
-  const total = (): number => bytes.leases + bytes.pods + bytes.others;
 
   // The Leases are then read only by the sweeps.
-  const server = await serve({ policy: { sweepEvery: "10s", watchEvery: "1h" } });
-  const [firstBytes, podBytes] = [total(), bytes.pods];
+  const server = await warmServer(behind(lab, proxy), { policy: { sweepEvery: "10s", watchEvery: "1h" } });
+  const [firstBytes, podBytes] = [bytes.all, bytes.pods];
   await eventually(() => sweepsOf(server).length > 1, 60_000);
-  const [settled, beforeBytes] = [sweepsOf(server).length, total()];
+  const [settled, beforeBytes] = [sweepsOf(server).length, bytes.all];
   await eventually(() => sweepsOf(server).length >= settled + RUNS, 120_000);
-  const quietBytes = (total() - beforeBytes) / RUNS;
+  const quietBytes = (bytes.all - beforeBytes) / RUNS;
   const quietMs = median(
     sweepsOf(server)
       .slice(settled)

@@ -4,6 +4,7 @@ import { addBallast, NO_EVICTIONS } from "./ballast.ts";
 import { middle, type Profile, profiled } from "./cpu.ts";
 import {
   against,
+  behind,
   type Figure,
   inLab,
   median,
@@ -61,10 +62,7 @@ async function sweeps(lab: Lab): Promise<Profile & { readMs: number; peakMb: num
 async function death(lab: Lab): Promise<{ ms: number; calls: number }> {
   const s = await lab.scenario();
   const proxy = await lab.proxy();
-  const server = await warmServer(
-    { serve: (options) => lab.serve({ ...options, env: proxy.env }) },
-    { policy: { sweepEvery: "1h" } },
-  );
+  const server = await warmServer(behind(lab, proxy), { policy: { sweepEvery: "1h" } });
   await sleep(2000);
   const [fromMs, ms] = [Date.now(), await timeDeath(s, server)];
   const own = proxy.requests.filter(({ atMs }) => atMs >= fromMs);

@@ -4,6 +4,7 @@ import { Agent, request } from "node:http";
 import type { Json } from "../lab/client.ts";
 import { stateChange } from "../lab/events.ts";
 import { eventually, type Lab, type LabOptions, startLab } from "../lab/lab.ts";
+import type { ApiProxy } from "../lab/proxy.ts";
 import type { Scenario } from "../lab/scenario.ts";
 import { type Runner, type Server, TOKENS } from "../lab/unmoor.ts";
 
@@ -55,6 +56,11 @@ export async function warmServer(runner: Pick<Runner, "serve">, config: Json = {
   }, 600_000);
   return server;
 }
+
+/** For `warmServer`: its server reaches the API server through the proxy. */
+export const behind = (lab: Lab, { env }: ApiProxy): Pick<Runner, "serve"> => ({
+  serve: (options) => lab.serve({ ...options, env }),
+});
 
 const agent = new Agent({ keepAlive: true, maxSockets: 32 });
 

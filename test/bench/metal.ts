@@ -16,7 +16,7 @@ async function rackOf({ world }: Lab, s: Scenario, strangers = 0, delayMs = 0) {
     ...Array.from({ length: strangers }, () => world.addMachine({ provider: "metal" })),
   ];
   const bmcs = await Promise.all(machines.map((machine) => startBmc(world, machine)));
-  for (const bmc of delayMs ? bmcs : []) bmc.inject({ kind: "delay", delayMs, times: Number.POSITIVE_INFINITY });
+  if (delayMs) for (const bmc of bmcs) bmc.inject({ kind: "delay", delayMs, times: Number.POSITIVE_INFINITY });
   const config = { clusters: [{ name: "rack", redfish: { endpoints: bmcs.map(({ url }) => url), ...LOGIN } }] };
   return { bmcs, config };
 }

@@ -2,7 +2,7 @@
 import { type Postgres, startPostgres } from "../ci/postgres-server.ts";
 import { stateChange } from "../lab/events.ts";
 import { eventually, type Lab } from "../lab/lab.ts";
-import { flood, PER_SECOND, SECONDS } from "./flood.ts";
+import { flood, noneLost } from "./flood.ts";
 import { type Figure, inLab, repeat, time, warmServer } from "./measure.ts";
 
 const TAKEOVER_MS = 15_000;
@@ -10,19 +10,12 @@ const TAKEOVER_MS = 15_000;
 async function shareFlood(lab: Lab, postgres: Postgres): Promise<Figure> {
   const [s, store] = [await lab.scenario(), await postgres.create()];
   const replicas = await repeat(2, () => warmServer(s, { store }));
-  const { accepted, seconds } = await flood(replicas, s.node);
+  const flooded = await flood(replicas, s.node);
   const unread = async (): Promise<number> =>
     (await postgres.sql("SELECT FROM unmoor_rows WHERE tbl = 'default/hints'", store)).length;
-  await eventually(async () => (await unread()) === 0, 40_000).catch(String);
-  const warnings = replicas.flatMap((server) => server.logs()).filter(({ level }) => level !== "info").length;
-  const left = await unread();
+  const figure = await noneLost("1,000 events a second for 60 s, on two replicas", flooded, unread, 40_000);
   await s.close();
-  return {
-    work: "1,000 events a second for 60 s, on two replicas",
-    measured: `${accepted} accepted in ${seconds.toFixed(1)} s; ${left} never looked into; ${warnings} warnings`,
-    target: "none lost",
-    met: accepted === PER_SECOND * SECONDS && left === 0,
-  };
+  return figure;
 }
 
 /** The replica that is told of the death is killed as its detach arrives. */

@@ -5,7 +5,7 @@ import { eventually, type Lab, sleep } from "../lab/lab.ts";
 import type { Scenario } from "../lab/scenario.ts";
 import type { Server } from "../lab/unmoor.ts";
 import { middle, type Profile, profiled } from "./cpu.ts";
-import { against, type Figure, inLab, post, repeat, time, timeFloor, warmServer } from "./measure.ts";
+import { against, behind, type Figure, inLab, post, repeat, time, timeFloor, warmServer } from "./measure.ts";
 
 const MACHINES = 50;
 const REPEATS = 20;
@@ -47,7 +47,7 @@ async function calm(lab: Lab, how: "terminate" | "powerOff"): Promise<Profile & 
 async function stormy(lab: Lab): Promise<Figure> {
   const all = await zone(lab);
   const proxy = await lab.proxy();
-  const server = await warmServer({ serve: (options) => lab.serve({ ...options, env: proxy.env }) });
+  const server = await warmServer(behind(lab, proxy));
   // Of every 20 calls to either API, three are slow and three fail, one of them after taking effect.
   lab.ec2.inject({ kind: "delay", delayMs: 2000, probability: 0.15, seed: 1 });
   lab.ec2.inject({ kind: "error", probability: 0.12, seed: 2 });
@@ -70,7 +70,7 @@ async function stormy(lab: Lab): Promise<Figure> {
   const [{ ms }] = await Promise.all([outage(all, server, "powerOff"), killTwice()]);
   await Promise.all(all.map((s) => s.app.runningOn(s.spare)));
   const marks = async (): Promise<number> => (await Promise.all(all.map(({ node }) => lab.marks(node)))).flat().length;
-  await eventually(async () => (await sleep(2000, marks())) === 0, 300_000).catch(String);
+  await eventually(async () => (await sleep(2000).then(marks)) === 0, 300_000).catch(String);
   const left = await marks();
   return {
     work: "The same, stopped, with 30% of calls failing or slow and the server killed twice",

@@ -1,7 +1,6 @@
 // infra/kubernetes/admission-policy.yaml on the real API server: it must refuse much, and never a step of a recovery.
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { beforeAll, describe, expect, vi } from "vitest";
+import { beforeAll, describe, expect } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { nodeTransport } from "../../src/kubernetes/transport.node.ts";
 import { KEEP_OFF, OUT_OF_SERVICE } from "../../src/model/marks.ts";
@@ -74,7 +73,7 @@ const dryRun = (transport, method: string, path: string, body: Json) =>
     body: JSON.stringify(method === "DELETE" ? { dryRun: ["All"] } : body),
   });
 
-beforeAll(async () => void vi.stubEnv("UNMOOR_BIN", join(await buildInto("admission"), "cli/unmoor.js")));
+beforeAll(async () => void (await buildInto("admission")));
 let installed: Promise<void> | undefined;
 const test = useLab();
 const confined = (lab: Lab) => (installed ??= install(lab));

@@ -15,9 +15,7 @@ const test = useLab();
 const RULES = "infra/kubernetes/prometheus-rules.yaml";
 const ROUTE = "infra/kubernetes/alertmanager.yaml";
 
-beforeAll(async () => {
-  process.env.UNMOOR_BIN = join(await buildInto("alertmanager"), "cli/unmoor.js");
-});
+beforeAll(async () => void (await buildInto("alertmanager")));
 
 test("the rules fire at the first scrape that shows a death, and for no healthy node", async () => {
   const promtool = debianProgram("promtool", "prometheus");

@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import type { Json } from "../lab/client.ts";
 import { actionsOf, allows } from "./aws-iam.ts";
-import { ACCOUNT, REGION, startMoto } from "./aws-moto.ts";
-import { hcl, moduleOf, openWorkspace } from "./aws-tofu.ts";
+import { ACCOUNT, parameter, REGION, startMoto } from "./aws-moto.ts";
+import { eks, hcl, moduleOf, openWorkspace } from "./aws-tofu.ts";
 
 const moto = await startMoto();
 const { init, tofu, provider, accessEntries, close } = await openWorkspace(moto);
@@ -12,8 +12,7 @@ afterAll(() => close().finally(moto.stop));
 
 const FAR = "444455556666";
 const role = (name: string): string => `arn:aws:iam::${FAR}:role/${name}`;
-const secrets = { UNMOOR_TOKEN: `arn:aws:ssm:${REGION}:${ACCOUNT}:parameter/token` };
-const eks = (name: string, region = REGION) => ({ name, eks: { name, region } });
+const secrets = { UNMOOR_TOKEN: parameter("token") };
 const hooks = { drainOnNotice: true, terminationHooks: ["unmoor"] };
 
 /** Each of these clusters has a role of its own, so that its rights can be told from the others'. */

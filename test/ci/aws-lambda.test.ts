@@ -17,8 +17,8 @@ import { stateChange } from "../lab/events.ts";
 import { TOKENS } from "../lab/unmoor.ts";
 import { consistently, eventually, useLab } from "../lab/use-lab.ts";
 import { actionsOf, allows } from "./aws-iam.ts";
-import { ACCOUNT, REGION, startMoto } from "./aws-moto.ts";
-import { openWorkspace } from "./aws-tofu.ts";
+import { ACCOUNT, parameter, REGION, startMoto } from "./aws-moto.ts";
+import { eks, hcl, openWorkspace } from "./aws-tofu.ts";
 import { drainQueue, runDeployed } from "./lambda-deployed.ts";
 
 const moto = await startMoto();
@@ -31,8 +31,6 @@ afterAll(() => workspace.close().finally(moto.stop));
 
 const sample = (name: string) =>
   JSON.parse(readFileSync(new URL(`../fixtures/events/aws-${name}.json`, import.meta.url), "utf8"));
-const eks = (name: string) => ({ name, eks: { name, region: REGION } });
-const parameter = (name: string) => `arn:aws:ssm:${REGION}:${ACCOUNT}:parameter/${name}`;
 const tagged = (cluster: string) => ({ machine: { tags: { [`kubernetes.io/cluster/${cluster}`]: "owned" } } });
 const ROLE = "arn:aws:iam::444455556666:role/unmoor";
 
@@ -98,7 +96,7 @@ beforeAll(async () => {
   };
   await workspace.init(`
     module "unmoor" {
-      for_each = ${JSON.stringify(copies).replaceAll("${", () => "$${")}
+      for_each = ${hcl(copies)}
       source   = "./unmoor/infra/aws"
       name     = each.key
       config   = each.value.config

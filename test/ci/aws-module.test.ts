@@ -8,7 +8,7 @@ import { benchLambda, LAMBDA_TARGETS } from "../bench/lambda.ts";
 import { startControlPlane } from "../lab/control-plane.ts";
 import { eventually } from "../lab/wait.ts";
 import { allows } from "./aws-iam.ts";
-import { ACCOUNT, startMoto } from "./aws-moto.ts";
+import { ACCOUNT, parameter, startMoto } from "./aws-moto.ts";
 import { hcl, moduleOf as module, openWorkspace } from "./aws-tofu.ts";
 
 const moto = await startMoto();
@@ -18,7 +18,6 @@ afterAll(() => close().finally(moto.stop));
 const read = (path: string): string => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
 const PROD = '{ name = "prod", eks = { name = "prod", region = "eu-west-1" } }';
 
-const parameter = (name: string): string => `arn:aws:ssm:us-east-1:${ACCOUNT}:parameter/${name}`;
 const secretsOf = (...names: string[]): string =>
   `secrets = ${hcl(Object.fromEntries(names.map((name) => [name, parameter(name)])))}`;
 

@@ -1,16 +1,15 @@
 import { execFile } from "node:child_process";
 import { cpSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { condaTools } from "../lab/binaries.ts";
 import type { Json } from "../lab/client.ts";
 import { temporaryDirectory } from "../lab/processes.ts";
 import { type AwsCall, json, type Route, startFront } from "./aws-front.ts";
 import { type Moto, REGION } from "./aws-moto.ts";
+import { ROOT } from "./checkout.ts";
 import { mirrorProvider } from "./infra-support.ts";
 
-const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const SERVICES = ["apigatewayv2", "cloudwatch", "dynamodb", "eks", "events", "iam", "lambda", "logs", "sqs", "sts"];
 
 /** A value as HCL, in which `${` is plain text. */
@@ -19,6 +18,9 @@ export const hcl = (value: unknown): string => JSON.stringify(value).replaceAll(
 /** A copy of the module, or of one within it. */
 export const moduleOf = (name: string, body: string, within = ""): string =>
   `module "${name}" {\nsource = "./unmoor/infra/aws${within}"\n${body}\n}\n`;
+
+/** The entry of an EKS cluster in the config. */
+export const eks = (name: string, region = REGION) => ({ name, eks: { name, region } });
 
 export type Workspace = Awaited<ReturnType<typeof openWorkspace>>;
 

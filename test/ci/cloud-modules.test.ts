@@ -67,6 +67,7 @@ test("Event Grid gets the events token only where it does not sign its pushes", 
 
 test("unmoor reads every method that the log sink lets through", async () => {
   const methods: string[] = await gcp({}, "local.methods");
+  expect(methods).not.toEqual([]);
   expect(methods.filter((method) => recognise(auditEvent({ id: "db.us-east4-a.shop" }, method)).length !== 1)).toEqual(
     [],
   );

@@ -35,7 +35,6 @@ const clusterNamed = (name: string) => ({ name, servers: [emptyCluster.url], tok
 let dist: string;
 beforeAll(async () => {
   dist = await buildInto("day-two");
-  process.env.UNMOOR_BIN = join(dist, "cli/unmoor.js");
 });
 
 async function place(env = {}) {

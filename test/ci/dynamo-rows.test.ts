@@ -1,5 +1,6 @@
 import { DynamoDBClient, PutItemCommand } from "@aws-sdk/client-dynamodb";
 import { afterAll, expect, onTestFinished, test } from "vitest";
+import { STORE_FORMAT } from "../../src/model/runtime.ts";
 import { dynamoRows } from "../../src/store/dynamo-rows.ts";
 import { rowsContract } from "../contracts/rows.ts";
 import { upgradeContract } from "../store/format-1.ts";
@@ -38,7 +39,7 @@ test("a table keeps its format while it is only read, and the first write raises
   const rows = await dynamoRows(client, TableName);
   expect(await rows.get("unmoor", "format")).toMatchObject({ value: "1" });
   await rows.put("any", "a", "b");
-  expect(await rows.get("unmoor", "format")).toMatchObject({ value: "3" });
+  expect(await rows.get("unmoor", "format")).toMatchObject({ value: String(STORE_FORMAT) });
 });
 
 test("an item of ours whose value is no text is read as a damaged row", async () => {

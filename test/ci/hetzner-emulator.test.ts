@@ -11,6 +11,7 @@ import { ROUTES } from "../lab/emulators/hetzner-routes.ts";
 import { manualClock } from "../lab/emulators/manual-clock.ts";
 import { createReferee } from "../lab/referee.ts";
 import { createWorld } from "../lab/world.ts";
+import { debianProgram } from "./infra-support.ts";
 
 if (!process.env.HETZNER_OPENAPI) throw new Error("Set HETZNER_OPENAPI to the path of Hetzner's OpenAPI document.");
 const spec = JSON.parse(readFileSync(process.env.HETZNER_OPENAPI, "utf8"));
@@ -200,9 +201,7 @@ test("Hetzner's own command line fences a server and moves its volume", async ()
   onTestFinished(() => rmSync(home, { recursive: true }));
   async function hcloud(line: string) {
     const env = { PATH: process.env.PATH, HOME: home, ...emulator.env };
-    const { stdout } = await promisify(execFile)("hcloud", line.split(" "), { env }).catch((error) => {
-      throw error.code === "ENOENT" ? new Error("hcloud is not on PATH: install the hcloud-cli package.") : error;
-    });
+    const { stdout } = await promisify(execFile)(debianProgram("hcloud", "hcloud-cli"), line.split(" "), { env });
     return stdout.trim();
   }
   for (let n = 0; n < 58; n++) world.addMachine({ provider: "hetzner" });

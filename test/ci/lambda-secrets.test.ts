@@ -4,19 +4,13 @@ import { DeleteParameterCommand, PutParameterCommand, SSMClient } from "@aws-sdk
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
 import { keepDeployment } from "../../functions/lambda/current.ts";
 import { readSecrets } from "../../functions/lambda/secrets.ts";
-import { ACCOUNT, createTable, REGION, startMoto } from "./aws-moto.ts";
+import { ACCOUNT, createTable, parameter, startMoto } from "./aws-moto.ts";
 
 const moto = await startMoto();
 afterAll(moto.stop);
-vi.stubEnv("AWS_ENDPOINT_URL", moto.url);
-vi.stubEnv("AWS_REGION", REGION);
-vi.stubEnv("AWS_ACCESS_KEY_ID", "test");
-vi.stubEnv("AWS_SECRET_ACCESS_KEY", "test");
-vi.stubEnv("AWS_PROFILE", undefined);
-vi.stubEnv("AWS_EC2_METADATA_DISABLED", "true");
+for (const [name, value] of Object.entries(moto.env)) vi.stubEnv(name, value);
 
 const ssm = new SSMClient(moto.options);
-const parameter = (name: string) => `arn:aws:ssm:${REGION}:${ACCOUNT}:parameter/${name}`;
 
 test("a secret is read whole or by key, and a failure names it without quoting it", async () => {
   const create = async (Name: string, SecretString: string) =>

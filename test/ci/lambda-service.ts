@@ -62,11 +62,11 @@ export async function startFunction({ zip, dir, configuration, env }: Code) {
     return { program, waiting: (await postOf(program))[1] };
   }
 
-  async function invoke(event: unknown, timeoutMs = configuration.Timeout * 1000): Promise<Json> {
+  async function invoke(event: unknown): Promise<Json> {
     const { program, waiting } = idle.pop() ?? (await coldStart());
     const startedAtMs = performance.now();
     program.child.kill("SIGCONT");
-    waiting.end(JSON.stringify({ event, deadlineAtMs: Date.now() + timeoutMs }));
+    waiting.end(JSON.stringify({ event, deadlineAtMs: Date.now() + configuration.Timeout * 1000 }));
     const [{ result, error }, next] = await postOf(program);
     program.child.kill("SIGSTOP");
     durationsMs.push(performance.now() - startedAtMs);
@@ -75,6 +75,7 @@ export async function startFunction({ zip, dir, configuration, env }: Code) {
     return result;
   }
 
+  /** One turn of the event source mapping. */
   async function pump(sqs: SQSClient, QueueUrl: string, { BatchSize, FunctionResponseTypes }: Json): Promise<void> {
     const request = { QueueUrl, MaxNumberOfMessages: BatchSize, AttributeNames: ["All" as const] };
     const { Messages = [] } = await sqs.send(new ReceiveMessageCommand(request));
@@ -100,8 +101,6 @@ export async function startFunction({ zip, dir, configuration, env }: Code) {
     durationsMs,
     pids: () => programs.map(({ child }) => child.pid),
     logs: (): Json[] => lines.filter((line) => line.startsWith("{")).map((line) => JSON.parse(line)),
-    /** One turn of the event source mapping. */
-    pump,
     /** Keeps the mapping going until `stop`. */
     poll(sqs: SQSClient, queueUrl: string, mapping: Json): void {
       const loop = async (): Promise<void> => {

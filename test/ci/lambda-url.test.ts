@@ -4,7 +4,7 @@ import { CreateQueueCommand, SQSClient } from "@aws-sdk/client-sqs";
 import { PutParameterCommand, SSMClient } from "@aws-sdk/client-ssm";
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
 import { json, startFront } from "./aws-front.ts";
-import { ACCOUNT, createTable, REGION, startMoto } from "./aws-moto.ts";
+import { createTable, parameter, startMoto } from "./aws-moto.ts";
 
 const TOKEN = "a-long-operator-token";
 const [moto, apiServer] = await Promise.all([startMoto(), startFront(() => json({ items: [], metadata: {} }))]);
@@ -15,18 +15,10 @@ const settings = {
   name: "unmoor",
   queueUrl: (await new SQSClient(moto.options).send(new CreateQueueCommand({ QueueName: "unmoor" }))).QueueUrl,
   table: await createTable(new DynamoDBClient(moto.options), "unmoor"),
-  secrets: { UNMOOR_TOKEN: `arn:aws:ssm:${REGION}:${ACCOUNT}:parameter/token` },
+  secrets: { UNMOOR_TOKEN: parameter("token") },
   config: { clusters: [{ name: "prod", servers: [apiServer.url] }] },
 };
-const env = {
-  UNMOOR_LAMBDA: JSON.stringify(settings),
-  AWS_ENDPOINT_URL: moto.url,
-  AWS_REGION: REGION,
-  AWS_ACCESS_KEY_ID: "test",
-  AWS_SECRET_ACCESS_KEY: "test",
-  AWS_PROFILE: undefined,
-  AWS_EC2_METADATA_DISABLED: "true",
-};
+const env = { ...moto.env, UNMOOR_LAMBDA: JSON.stringify(settings) };
 for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
 const { handler } = await import("../../functions/lambda/main.ts");
 

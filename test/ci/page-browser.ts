@@ -1,6 +1,6 @@
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
+import { which } from "../lab/binaries.ts";
 
 export const SIZES = {
   phone: { viewport: { width: 390, height: 844 }, isMobile: true, hasTouch: true, deviceScaleFactor: 2 },
@@ -8,8 +8,7 @@ export const SIZES = {
 };
 
 export function launchChromium(): Promise<Browser> {
-  const onPath = (process.env.PATH ?? "").split(delimiter).map((dir) => join(dir, "chromium"));
-  const executablePath = process.env.CHROMIUM_BIN || onPath.find((path) => existsSync(path));
+  const executablePath = process.env.CHROMIUM_BIN || which("chromium", process.env.PATH);
   if (!executablePath) throw new Error("No chromium on PATH. Run `apt-get install chromium`, or set CHROMIUM_BIN.");
   const off = ["gpu", "quic", "background-networking", "component-update", "sync"].map((what) => `--disable-${what}`);
   return chromium.launch({ executablePath, args: [...off, "--no-first-run"] });

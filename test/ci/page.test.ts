@@ -7,12 +7,14 @@ import { TOKENS as LAB_TOKENS } from "../lab/unmoor.ts";
 import { eventually, useLab } from "../lab/use-lab.ts";
 import { ASKING, aCluster, OBSERVED, stage, TOKENS } from "../page/scenes.ts";
 import { launchChromium, openTab, SIZES, shoot, tabTo } from "./page-browser.ts";
+import { buildInto } from "./worker-support.ts";
 
 const test = useLab();
 const closers: (() => Promise<void>)[] = [];
 let browser: Browser;
 
 beforeAll(async () => {
+  await buildInto("page");
   browser = await launchChromium();
 });
 afterAll(async () => {

@@ -99,6 +99,7 @@ test("a snapshot does not see what is written after its first read", async () =>
   expect(await snapshot.list("second")).toEqual([]);
   await Promise.all([rows.put("second", "k", "moving"), rows.delete("first", "k")]);
   expect(await snapshot.list("first")).toHaveLength(1);
+  expect(await snapshot.list("second")).toEqual([]);
 });
 
 test("the password may come from PGPASSWORD, and no error shows it", async () => {

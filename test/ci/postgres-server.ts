@@ -42,8 +42,8 @@ export async function startPostgres(settings: Record<string, string> = {}, files
   for (const [name, value] of Object.entries(all))
     appendFileSync(join(data, "postgresql.conf"), `${name}='${value}'\n`);
 
-  const urlOf = (database: string, at = port): string =>
-    `postgres://unmoor:${encodeURIComponent(PASSWORD)}@127.0.0.1:${at}/${database}`;
+  const urlOf = (database: string): string =>
+    `postgres://unmoor:${encodeURIComponent(PASSWORD)}@127.0.0.1:${port}/${database}`;
 
   async function sql(text: string, url = urlOf("postgres")) {
     const client = new pg.Client({ connectionString: url }).on("error", () => {});

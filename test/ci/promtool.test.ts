@@ -9,6 +9,7 @@ import YAML from "yaml";
 import { renderPrometheus } from "../../src/http/metrics/prometheus.ts";
 import { RECOVERED, STATUS } from "../http/fake-operator.ts";
 import { ASKING, bench } from "../notify/bench.ts";
+import { readYaml } from "./infra-support.ts";
 
 const FOLDER = fileURLToPath(new URL("../../infra/prometheus", import.meta.url));
 const ALERTS = join(FOLDER, "alerts.yaml");
@@ -17,6 +18,14 @@ function promtool(args: string[], input?: string): void {
   const { status, stdout, stderr, error } = spawnSync("promtool", args, { input, encoding: "utf8" });
   if (error) throw new Error(`Cannot run promtool (${error.message}). Install Debian's package prometheus.`);
   expect(status, stdout + stderr).toBe(0);
+}
+
+function yamlFile(content: object): string {
+  const folder = mkdtempSync(join(tmpdir(), "unmoor-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const file = join(folder, "input.yaml");
+  writeFileSync(file, YAML.stringify(content));
+  return file;
 }
 
 test("the metrics pass the linter, for a busy cluster and one that was never swept", async () => {
@@ -55,7 +64,7 @@ const CASES: [alert: string, series: string, values: string, quiet: number, firi
 ];
 
 test("each alert fires when it should, and no sooner", () => {
-  const { rules } = YAML.parse(readFileSync(ALERTS, "utf8")).groups[0];
+  const { rules } = readYaml(ALERTS).groups[0];
   expect(CASES.map(([alert]) => alert)).toEqual(rules.map(({ alert }: { alert: string }) => alert));
   const tests = CASES.map(([alertname, series, values, quiet, firing, labels], at) => {
     const summary = rules[at].annotations.summary.replace(
@@ -74,10 +83,7 @@ test("each alert fires when it should, and no sooner", () => {
       ],
     };
   });
-  const folder = mkdtempSync(join(tmpdir(), "unmoor-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  writeFileSync(join(folder, "tests.yaml"), YAML.stringify({ rule_files: [ALERTS], tests }));
-  promtool(["test", "rules", join(folder, "tests.yaml")]);
+  promtool(["test", "rules", yamlFile({ rule_files: [ALERTS], tests })]);
 });
 
 test("each query of the dashboard is valid", () => {
@@ -86,8 +92,5 @@ test("each query of the dashboard is valid", () => {
     .flatMap(({ targets }) => targets)
     .map(({ expr }, at) => ({ record: `query${at}`, expr: expr.replace(/\$__(range|rate_interval)/g, "5m") }));
   expect(rules.length).toBeGreaterThan(0);
-  const folder = mkdtempSync(join(tmpdir(), "unmoor-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  writeFileSync(join(folder, "rules.yaml"), YAML.stringify({ groups: [{ name: "dashboard", rules }] }));
-  promtool(["check", "rules", join(folder, "rules.yaml")]);
+  promtool(["check", "rules", yamlFile({ groups: [{ name: "dashboard", rules }] })]);
 });

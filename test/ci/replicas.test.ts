@@ -1,5 +1,4 @@
 // Two replicas on PostgreSQL, against a real control plane.
-import { join } from "node:path";
 import { afterAll, beforeAll, expect } from "vitest";
 import { killAt, STEPS } from "../lab/cases/killing.ts";
 import { enforcing, incidentOn, nodeEvent, stateChange } from "../lab/cases/support.ts";
@@ -10,7 +9,7 @@ import { buildInto } from "./worker-support.ts";
 
 let postgres: Postgres;
 beforeAll(async () => {
-  process.env.UNMOOR_BIN ||= join(await buildInto("replicas"), "cli/unmoor.js");
+  await buildInto("replicas");
   postgres = await startPostgres();
 });
 afterAll(() => postgres?.stop());

@@ -1,5 +1,4 @@
 // The largest cluster that a Worker is said to sweep, in a real API server.
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { addBallast, NO_EVICTIONS } from "../bench/ballast.ts";
 import { inLab } from "../bench/measure.ts";
@@ -7,7 +6,6 @@ import { buildInto, startWorker, TOKEN_BINDINGS, workerIn } from "./worker-suppo
 
 test("a Worker sweeps 1,000 nodes with 4,000 volumes, and says so when there is one more", async () => {
   const dist = await buildInto("worker-capacity");
-  process.env.UNMOOR_BIN = join(dist, "cli/unmoor.js");
   await inLab(async (lab) => {
     await addBallast(lab, 0, 1000);
     // workerd does not enforce the isolate's 128 MB, so the same sweep is also made in a smaller heap than that.

@@ -15,10 +15,11 @@ export const TOKEN_BINDINGS = {
   UNMOOR_EVENTS_TOKEN: TOKENS.events,
 };
 
-/** Builds into a folder of the caller's own, since test files run side by side. */
+/** Builds into a folder of the caller's own, since test files run side by side. The lab then runs that build's command. */
 export async function buildInto(name: string): Promise<string> {
   const dist = resolve("node_modules/.cache", name);
   await promisify(execFile)("npm", ["run", "build"], { env: { ...process.env, UNMOOR_DIST: dist } });
+  process.env.UNMOOR_BIN = join(dist, "cli/unmoor.js");
   return dist;
 }
 

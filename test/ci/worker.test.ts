@@ -15,9 +15,7 @@ const test = useLab();
 let script: string;
 
 beforeAll(async () => {
-  const dist = await buildInto("worker");
-  script = workerIn(dist);
-  process.env.UNMOOR_BIN = join(dist, "cli/unmoor.js");
+  script = workerIn(await buildInto("worker"));
 });
 
 const NO_TIMERS = { watchEvery: "1h", sweepEvery: "1d" };
@@ -54,7 +52,11 @@ const it = test.extend<{ start(scenario: Scenario, config?: object, metered?: bo
   async start({ lab, onTestFailed }, use) {
     const workers: Deployed[] = [];
     onTestFailed(() => console.error(workers.map((worker) => worker.output().slice(-20_000)).join("\n")));
-    await use(async (...args) => workers[workers.push(await deploy(lab, ...args)) - 1]);
+    await use(async (...args) => {
+      const worker = await deploy(lab, ...args);
+      workers.push(worker);
+      return worker;
+    });
     await Promise.all(workers.map((worker) => worker.stop()));
   },
 }).concurrent;

@@ -1,5 +1,6 @@
+import { inLab, warmServer } from "../bench/measure.ts";
 import { stateChange } from "../lab/events.ts";
-import { eventually, type Lab, startLab } from "../lab/lab.ts";
+import type { Lab } from "../lab/lab.ts";
 import type { Scenario } from "../lab/scenario.ts";
 import type { Server } from "../lab/unmoor.ts";
 import { show, showIncident } from "./commands.ts";
@@ -9,24 +10,14 @@ const SILENT_FOR = "20s";
 
 export async function inTheLab(): Promise<void> {
   note("Starting etcd, kube-apiserver, the controller manager and the scheduler. Kubelets and clouds are stand-ins.");
-  const lab = await startLab();
-  try {
+  await inLab(async (lab) => {
     await deadAndAlive(lab);
     await hung(lab);
-    lab.assertSafe();
-    headline("The referee saw no volume leave a machine that could still write to it.");
-  } finally {
-    await lab.stop();
-  }
+  });
+  headline("The referee saw no volume leave a machine that could still write to it.");
 }
 
-async function serve(scenario: Scenario): Promise<Server> {
-  const server = await scenario.serve({
-    config: { mode: "enforce", policy: { fence: "auto", silentFor: SILENT_FOR } },
-  });
-  await eventually(async () => Boolean((await server.get("/v1/status")).clusters[0].sweep));
-  return server;
-}
+const serve = (s: Scenario): Promise<Server> => warmServer(s, { policy: { fence: "auto", silentFor: SILENT_FOR } });
 
 async function deadAndAlive(lab: Lab): Promise<void> {
   const s = await lab.scenario({ cloud: "aws", name: "postgres" });

@@ -6,14 +6,11 @@ import { type Power, uuidOf } from "../lab/world.ts";
 import { KERNEL_OPTIONS } from "./guest.ts";
 import type { Box, Hypervisor, Site } from "./site.ts";
 
-const powerAfter = (event: string): Power | undefined =>
-  event === "Stopped Saved"
-    ? "hibernated"
-    : event.startsWith("Stopped")
-      ? "off"
-      : event.startsWith("Started")
-        ? "running"
-        : undefined;
+function powerAfter(event: string): Power | undefined {
+  if (event === "Stopped Saved") return "hibernated";
+  if (event.startsWith("Stopped")) return "off";
+  return event.startsWith("Started") ? "running" : undefined;
+}
 
 export async function underLibvirt(
   { world, guest }: Site,

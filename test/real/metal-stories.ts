@@ -1,15 +1,11 @@
 // The stories in which no cloud knows the machines, and nothing but power stops a second writer.
 import assert from "node:assert/strict";
-import { isReady } from "../lab/mirror.ts";
 import { consistently } from "../lab/wait.ts";
 import type { Scene, Story } from "./play.ts";
-import { movesAndReturns, recovered } from "./stories.ts";
+import { killed, recovered, untilNotReady } from "./stories.ts";
 
 const heldBy = ({ incident }: Scene, code: string): Promise<unknown> =>
   incident(({ plan }) => plan.holds.some((hold) => hold.code === code && hold.needsPerson));
-
-const untilNotReady = ({ lab, victim }: Scene): Promise<unknown> =>
-  lab.until(`${victim.name} is NotReady`, () => !isReady(lab.nodeOf(victim)));
 
 async function order({ unmoor, victim }: Scene, expected: number, ...flags: string[]): Promise<void> {
   const { code, stdout, stderr } = await unmoor("release", `node/${victim.name}`, ...flags);
@@ -27,11 +23,6 @@ async function sleeps(scene: Scene, fallAsleep: () => unknown, wake: () => unkno
   await scene.stays();
   await scene.lab.ready(scene.victim);
   scene.assertUntouched();
-}
-
-async function killed(scene: Scene): Promise<void> {
-  await scene.fault(scene.victim.kill);
-  await movesAndReturns(scene);
 }
 
 export const METAL_STORIES = {

@@ -161,7 +161,8 @@ export async function play(lab: RealLab, name: string, story: Story): Promise<Re
       .filter(({ atMs }) => atMs >= startedAtMs)
       .sort((a, b) => a.atMs - b.atMs);
   // Only the CSI driver tells the World of a mount.
-  const ifMountsShow: RealLab["episode"] = (...args) => (story.storage === "csi" ? lab.episode(...args) : args[2]());
+  const ifMountsShow: RealLab["episode"] = (episode, vm, work) =>
+    story.storage === "csi" ? lab.episode(episode, vm, work) : work();
   const { source } = story;
   const bmcs = new Map<Vm, Bmc>();
   const release = story.chart ? await createRelease(lab, runner.hetzner.env) : undefined;

@@ -8,11 +8,10 @@ export function audit(acknowledged: readonly string[], stored: readonly string[]
   const [expected, present] = [new Set(acknowledged), new Set(stored)];
   const surviving = acknowledged.filter((token) => present.has(token));
   const found = [...present].filter((token) => expected.has(token));
-  const seen = new Set<string>();
   return {
     acknowledged: acknowledged.length,
     lost: acknowledged.filter((token) => !present.has(token)),
-    repeated: stored.filter((token) => seen.has(token) || !seen.add(token)),
+    repeated: stored.filter((token, index) => stored.indexOf(token) < index),
     misplaced: surviving.filter((token, index) => found[index] !== token),
   };
 }

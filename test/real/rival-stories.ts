@@ -1,9 +1,9 @@
 // The same death as in `kill`, met in other ways, so that the times can stand side by side.
 import { keyOf } from "../lab/client.ts";
-import { isReady, OUT_OF_SERVICE } from "../lab/mirror.ts";
+import { OUT_OF_SERVICE } from "../lab/mirror.ts";
 import { sleep } from "../lab/wait.ts";
 import type { Scene, Story } from "./play.ts";
-import { movesAndReturns } from "./stories.ts";
+import { movesAndReturns, setTaints, untilNotReady } from "./stories.ts";
 
 const LIKE_KILL = { workload: "postgres", storage: "csi" } as const;
 const QUICK = "nodeStatusUpdateFrequency: 1s\nnodeStatusReportFrequency: 5m";
@@ -22,16 +22,10 @@ async function withQuickKubelet({ lab, spare }: Scene, work: () => Promise<void>
   await restartAfter("sed -i /^nodeStatus/d /etc/kubelet.yaml");
 }
 
-const setTaints = ({ lab, victim }: Scene, taints: unknown[]): Promise<unknown> =>
-  lab.client.patch("Node", victim.name, { spec: { taints } });
-
 async function taint(scene: Scene): Promise<void> {
   const { taints = [] } = scene.lab.nodeOf(scene.victim).spec;
   await setTaints(scene, [...taints, { key: OUT_OF_SERVICE, value: "nodeshutdown", effect: "NoExecute" }]);
 }
-
-const untilNotReady = ({ lab, victim }: Scene): Promise<unknown> =>
-  lab.until(`${victim.name} is NotReady`, () => !isReady(lab.nodeOf(victim)));
 
 async function movesAndIsRepaired(scene: Scene): Promise<void> {
   scene.markReleased();

@@ -16,9 +16,21 @@ export async function movesAndReturns(scene: Scene): Promise<void> {
   await recovered(scene);
 }
 
+export async function killed(scene: Scene): Promise<void> {
+  await scene.fault(scene.victim.kill);
+  await movesAndReturns(scene);
+}
+
+export const untilNotReady = ({ lab, victim }: Scene): Promise<unknown> =>
+  lab.until(`${victim.name} is NotReady`, () => !isReady(lab.nodeOf(victim)));
+
+export const setTaints = ({ lab, victim }: Scene, taints: unknown[]): Promise<unknown> =>
+  lab.client.patch("Node", victim.name, { spec: { taints } });
+
 /** The node is silent, so unmoor asks for a fence. An event and a person's order to release must both change nothing. */
-async function isNotReleased({ lab, victim, server, unmoor, incident, assertUntouched }: Scene): Promise<void> {
-  await lab.until(`${victim.name} is NotReady`, () => !isReady(lab.nodeOf(victim)));
+async function isNotReleased(scene: Scene): Promise<void> {
+  const { victim, server, unmoor, incident, assertUntouched } = scene;
+  await untilNotReady(scene);
   await server.post(nodeEvent(victim));
   await incident(({ approval }) => approval?.kind === "fence");
   const { code, stdout } = await unmoor("release", `node/${victim.name}`);
@@ -41,10 +53,7 @@ export const STORIES = {
     title: "Killed, with no event",
     workload: "counter",
     storage: "iscsi",
-    async tell(scene) {
-      await scene.fault(scene.victim.kill);
-      await movesAndReturns(scene);
-    },
+    tell: killed,
   },
 
   shutdown: {
@@ -208,11 +217,10 @@ export const STORIES = {
     control: true,
     async tell(scene) {
       const { lab, victim, app } = scene;
-      const setTaints = (taints: unknown[]) => lab.client.patch("Node", victim.name, { spec: { taints } });
       // Once resumed, the old pod races its kubelet, which ends it within moments. This lets the pod win every time.
       await victim.cutOff();
       await scene.fault(victim.freeze);
-      await setTaints([{ key: OUT_OF_SERVICE, value: "nodeshutdown", effect: "NoSchedule" }]);
+      await setTaints(scene, [{ key: OUT_OF_SERVICE, value: "nodeshutdown", effect: "NoSchedule" }]);
       await lab.client.delete("Pod", keyOf(app.pod()), { gracePeriodSeconds: 0 });
       scene.markReleased();
       await scene.moves();
@@ -220,7 +228,7 @@ export const STORIES = {
       await app.writesOn(victim);
       await victim.reconnect();
       await lab.until("the old pod has ended", () => !lab.nodeOf(victim).status.volumesInUse?.length);
-      await setTaints([]);
+      await setTaints(scene, []);
       await lab.ready(victim);
     },
   },
