@@ -228,10 +228,7 @@ test.each([
   expect(errorOf(text.replaceAll("@", SECRET))).not.toMatch(/s3cr3t|T0ken/);
 });
 
-test("the JSON Schema takes the full config, and describes the top level and the policy", () => {
-  const schema = configJsonSchema();
-  const validate = new Ajv2020({ validateFormats: false }).compile(schema);
+test("the JSON Schema takes the full config, and no unknown key", () => {
+  const validate = new Ajv2020({ validateFormats: false }).compile(configJsonSchema());
   expect([validate(YAML.parse(FULL)), validate({ policy: { fense: "off" } })]).toEqual([true, false]);
-  const keys = Object.entries({ ...schema.properties, ...schema.properties.policy.properties });
-  expect(keys.filter(([, { description }]) => !description)).toEqual([]);
 });

@@ -65,7 +65,6 @@ async function counted({ burst = 10_000, ...options }: StageOptions & { burst?: 
       {},
     );
   const count = (prefix: string) => calls.filter((call) => call.startsWith(prefix)).length;
-  const hasMoved = () => stage.runningOn("db").some((node) => node !== "n0");
   const hasActed = () => stage.timeline().some((line) => line.includes("sends "));
   async function flood(forMs: number) {
     for (let ms = 0; ms < forMs; ms += 200) {
@@ -73,7 +72,7 @@ async function counted({ burst = 10_000, ...options }: StageOptions & { burst?: 
       await stage.advance(200);
     }
   }
-  return { stage, api, calls, busy, hint, count, flood, hasMoved, hasActed };
+  return { stage, calls, busy, hint, count, flood, hasActed };
 }
 
 describe("events about healthy nodes", () => {

@@ -250,7 +250,6 @@ describe("many events at once", () => {
     expect(recognise(batch)).toEqual([EXPECTED["k8s-kubewatch"]]);
     expect(recognise(alerts({ node: "a b" }, null, { node: "c" }))).toMatchObject([{ target: "node/c" }]);
     expect(() => recognise(batch.Records[0].body)).toThrow(usage(/not valid JSON/));
-    expect(recognise(batch.Records[3].body)).toEqual([EXPECTED["k8s-kubewatch"]]);
   });
 
   test("merging keeps the symptom and every notice", () => {

@@ -64,10 +64,12 @@ async function kept(count: number, filed = count, clusters = ["prod"]) {
 
 async function everyPage(api, query) {
   const ids = [];
-  for (let page = { next: query.before }, first = true; first || page.next; first = false) {
-    page = await api.incidents({ ...query, before: page.next });
+  let { before } = query;
+  do {
+    const page = await api.incidents({ ...query, before });
     ids.push(...page.incidents.map(({ id }) => id));
-  }
+    before = page.next;
+  } while (before);
   return ids;
 }
 

@@ -175,7 +175,7 @@ test("a wait in a pause is booked as held, in the metrics too", async () => {
 });
 
 test.each([
-  ["a hang that passes", () => {}, [], "The trouble passed by itself; nothing was changed."],
+  ["a hang that passes", (s) => s.recover("n0"), [], "The trouble passed by itself; nothing was changed."],
   [
     "somebody else's power cycle",
     async (s) => {
@@ -189,7 +189,6 @@ test.each([
 ])("the ending is true of %s", async (_name, stepIn, deeds, summary) => {
   const s = await asked({ mode: "observe" });
   await stepIn(s);
-  if (deeds.length === 0) s.recover("n0");
   await s.advance(180_000);
   expect((await s.entries("external")).map(({ deed }) => deed)).toEqual(deeds);
   expect(await s.incident()).toMatchObject({ state: "recovered", summary });

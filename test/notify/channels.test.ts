@@ -63,18 +63,15 @@ test.each([
 });
 
 test("a webhook can sign in with a password in its address, or with headers", async () => {
-  const { live, vendors } = await bench(
-    ({
-      channels: {
-        webhook: { webhook },
-      },
-    }) => ({
+  const { live, vendors } = await bench(({ channels }) => {
+    const { webhook } = channels.webhook;
+    return {
       notify: [
         { webhook: { ...webhook, url: webhook.url.replace("//", "//me:p%40ss@") } },
         { webhook: { ...webhook, headers: { Authorization: "Bearer abcd" } } },
       ],
-    }),
-  );
+    };
+  });
   await live(anIncident());
   expect(vendors.got.webhook.map(({ headers }) => headers.authorization).sort()).toEqual([
     `Basic ${btoa("me:p@ss")}`,

@@ -77,8 +77,8 @@ const PagerDutyEvent = z.union([
   }),
 ]);
 
-export type Vendor = "webhook" | "slack" | "bot" | "ntfy" | "pagerduty" | "heartbeat";
-export type Received = { body: Json; headers: IncomingHttpHeaders; url: string };
+type Vendor = "webhook" | "slack" | "bot" | "ntfy" | "pagerduty" | "heartbeat";
+type Received = { body: Json; headers: IncomingHttpHeaders; url: string };
 type Reply = { status: number; body?: unknown; headers?: Record<string, string> };
 /** Stands in for the vendor's own answer. */
 type Fault = Reply | "hang" | "reset";

@@ -32,10 +32,10 @@ test.each<[string, StageOptions]>([
   ["a cloud's node", {}],
   ["a node whose fence is off", { policy: { fence: "off" } }],
   ["a node with local volumes", { apps: [{ name: "db", on: ["n0"], storage: "local" }] }],
-])("a kubelet that is away for 22 s tells nobody: %s", async (_name, options) => {
+])("a kubelet that is away for 32 s tells nobody: %s", async (_name, options) => {
   const s = await paged(options);
   s.mute("n0");
-  await s.advance(22_000 + 10_000);
+  await s.advance(32_000);
   expect((await s.unclosed()).length).toBe(1);
   s.mute("n0", false);
   await s.advance(600_000);

@@ -6,7 +6,8 @@ import { replay } from "../../src/diagnose/rehearse/replay.ts";
 import { savedOf as savedBy } from "../../src/diagnose/rehearse/saved.ts";
 import { parseAssumptions } from "../../src/model/recording.ts";
 import { terminal } from "../cli/terminal.ts";
-import { aMachine, aNode, aPod, aRecording, aScene, aSnapshot, aUse, HUNG, OFF, SURROUNDINGS, T0 } from "./scenes.ts";
+import { T0 } from "../http/fake-operator.ts";
+import { aMachine, aNode, aPod, aRecording, aScene, aSnapshot, aUse, HUNG, OFF, SURROUNDINGS } from "./scenes.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "unmoor-"));
 afterAll(() => rmSync(dir, { recursive: true }));

@@ -7,7 +7,7 @@ import Provider from "oidc-provider";
 
 export const CLIENT = { clientId: "unmoor", clientSecret: "client-secret_0123+456789/abcdef" };
 
-export const PEOPLE = {
+const PEOPLE = {
   ann: { email: "ann@example.com", email_verified: true, groups: ["everyone", "sre"] },
   bob: { email: "ann@example.com", email_verified: false, preferred_username: "bob", groups: ["dba"] },
   eve: { email: "eve@example.com", email_verified: true, groups: ["sales"] },

@@ -2,7 +2,7 @@ import { createServer } from "node:http";
 import { connect } from "node:net";
 import { listen } from "../contracts/kubernetes-support.ts";
 
-export const PASSWORD = "pr0xy/p@ss";
+const PASSWORD = "pr0xy/p@ss";
 
 /** Wants a password, and takes every name to be this machine. */
 export async function connectProxy() {

@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { checkInCluster, ownNodeOf } from "../../src/config/in-cluster.node.ts";
 import { parseConfig } from "../../src/config/parse.ts";
+import { sent } from "../simulation/scripts.ts";
 import { createStage } from "../simulation/stage.ts";
 
 const POD = { KUBERNETES_SERVICE_HOST: "10.96.0.1", PG_SERVICE_HOST: "10.96.0.9", UNMOOR_NODE_NAME: "n0" };
@@ -54,7 +55,7 @@ async function replicasOn(nodes: string[], fence: string) {
   stage.mute("n0");
   const incident = async () => (await stage.answer(stage.api().incidents({}))).incidents[0];
   const kinds = async () => (await incident()).history.flatMap(({ kind }) => (/seen|tried/.test(kind) ? [] : kind));
-  const senders = () => stage.timeline().filter((line) => line.includes("sends powerOff"));
+  const senders = () => sent(stage, "powerOff");
   return { ...stage, incident, kinds, senders };
 }
 

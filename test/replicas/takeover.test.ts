@@ -4,12 +4,11 @@ import { STALE_AFTER_MS, takeLock } from "../../src/store/locks.ts";
 import { memoryRows } from "../../src/store/memory-rows.ts";
 import { openStore } from "../../src/store/store.ts";
 import { createLife } from "../simulation/ports/life.ts";
+import { sent } from "../simulation/scripts.ts";
 import { createStage, type Stage } from "../simulation/stage.ts";
 
 const FENCE = { responders: 2, policy: { fence: "auto" }, durationsMs: { stop: 3000, start: 3000 } };
 const WRITES = [0, 1, 2, 3, 4, 5, 6];
-
-const sent = (stage: Stage, text: string) => stage.timeline().filter((line) => line.includes(`sends ${text}`));
 
 /** Hangs a node, and has something befall the replica that is about to make that write of the recovery. */
 async function atWrite(number: number, befall) {

@@ -164,14 +164,11 @@ test.each([
 });
 
 test("a pod whose mark as failed was never sent is not deleted, however often that has happened", async () => {
-  const attempts = [90_000, 80_000, 70_000].map((ms) =>
-    tried({ action: "delete", key: "delete:db-0-uid" }, "retry", ms),
-  );
+  const attempts = [90_000, 80_000, 70_000].map((ms) => tried(DELETION, "retry", ms));
   const given = { ...free, node: node({ ready: false, volumesInUse: [] }), attempts };
   expect((await applied(given, { answers: { failPod: { result: "retry" } } })).names).toEqual(["failPod", "remove"]);
-  expect((await applied(given, { changed: { machine: machine("unknown") }, afterMs: 1500 })).results).toEqual([
-    "retry",
-  ]);
+  const { names, results } = await applied(given, { changed: { machine: machine("unknown") }, afterMs: 1500 });
+  expect([names, results]).toEqual([[], ["retry"]]);
 });
 
 test("a person's word is refused for good by a source that answers only the check before a step", async () => {

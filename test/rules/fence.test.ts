@@ -266,7 +266,7 @@ test("a power-off that left no mark is kept in mind while the proof of the stop 
     pods: [],
     volumeUses: [],
   };
-  const attempts = [tried({ action: "powerOff", key: "powerOff" }, "unknown", 35_000)];
+  const attempts = [tried(STOP, "unknown", 35_000)];
   expect([advice(stopped), advice({ ...stopped, attempts, notes: { fence: fenceIn("silent", 90_000) } })]).toEqual([
     [],
     ["markFenced", "wait call-in-doubt"],

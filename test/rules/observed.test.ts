@@ -103,10 +103,7 @@ function observeLiving(source, unschedulable: boolean) {
     storageClass: { replicated: true },
   };
   const deps = depsOf({ pod: [pod()], node: [node, { ...node, name: "b", labels: { [ZONE]: "zone-1" } }] });
-  const cluster = {
-    get: async (kind) => records[kind],
-    list: (kind, filter, keep = () => true) => deps.cluster.list(kind, filter, keep),
-  };
+  const cluster = { ...deps.cluster, get: async (kind) => records[kind] };
   const sources = [{ name: "cloud", provider: "cloud", power: { read: async () => machines } }];
   return observe({ ...deps, cluster, sources }, undefined, { subject: "node/a", notes: NO_NOTES });
 }

@@ -262,12 +262,12 @@ test.each<[string, Given, string[]]>([
     orderedBlind(10_000),
     ["detach", "wait api-unreachable"],
   ],
+  ["but not after one failed read", orderedBlind(0), ["wait api-unreachable", "wait api-unreachable"]],
   [
     "nor where it is only unmoor that is shut out",
     { ...orderedBlind(60_000), shutOut: true },
     ["wait api-unreachable"],
   ],
-  ["but not after one failed read", orderedBlind(0), ["wait api-unreachable", "wait api-unreachable"]],
   [
     "nor once the driver may be at work",
     { ...orderedBlind(10_000), attempts: [tried({ action: "taint", key: "taint" }, "done", 11_000)] },

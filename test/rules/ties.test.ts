@@ -22,6 +22,7 @@ import {
 } from "./fixtures.ts";
 
 const UUID = "4c4c4544-0042-3510-8052-b4c04f4d3232";
+const BY_UUID = { provider: "redfish", id: UUID, source: "rack", place: "bmc-1", tie: "uuid" };
 const RELEASE = ["forgetMounts", "delete"];
 const work = (given) => advice(given).filter((each) => !each.startsWith("wait") || each === "wait changing");
 const metalNode = (over = {}) =>
@@ -94,7 +95,6 @@ describe("a sweep's match", () => {
 });
 
 describe("a machine that was found by its UUID", () => {
-  const REF = { provider: "redfish", id: UUID, source: "rack", place: "bmc-1", tie: "uuid" };
   const matched = (over = {}) => ({
     memory: { volumes: [], match: { seenRunning: true, bootId: "boot-1", twins: [], ...over } },
   });
@@ -105,20 +105,20 @@ describe("a machine that was found by its UUID", () => {
     ["nor if the Node has booted since the sweep", matched({ bootId: "boot-0" }), ["ask never-seen-running"]],
     ["nor if it has a twin", matched({ twins: [{ source: "pve", place: "105" }] }), ["ask duplicate-uuid"]],
     ["nor while its Lease moves", { ...matched(), lease: lease(12_000) }, []],
-  ])("%s", (_name, given, expected) => expect(work(onMetal(REF, given))).toEqual(expected));
+  ])("%s", (_name, given, expected) => expect(work(onMetal(BY_UUID, given))).toEqual(expected));
 
   test('its "not found" proves nothing', () =>
-    expect(work(onMetal(REF, matched(), "missing"))).toEqual(["ask out-of-sight"]));
+    expect(work(onMetal(BY_UUID, matched(), "missing"))).toEqual(["ask out-of-sight"]));
 
   test("it is fenced unasked only if it was seen to run", () => {
-    expect(work(hung(REF, { ...matched(), lease: lease(400_000) }))).toEqual(["powerOff"]);
-    expect(work(hung(REF, { ...matched({ seenRunning: false }), lease: lease(400_000) }))).toEqual([
+    expect(work(hung(BY_UUID, { ...matched(), lease: lease(400_000) }))).toEqual(["powerOff"]);
+    expect(work(hung(BY_UUID, { ...matched({ seenRunning: false }), lease: lease(400_000) }))).toEqual([
       "ask never-seen-running",
     ]);
   });
 
   test("one that ran a moment ago may be in a power cycle, so it must stay off for a while", () => {
-    const given = onMetal(REF, { ...matched(), notes: { fence: { ...fenceIn("silent", 20_000), machine: UUID } } });
+    const given = onMetal(BY_UUID, { ...matched(), notes: { fence: { ...fenceIn("silent", 20_000), machine: UUID } } });
     const { notes } = decision(given);
     expect([work(given), work({ ...given, notes })]).toEqual([["wait changing"], ["wait changing"]]);
     expect(work({ ...given, notes, askedAtMs: NOW + 5000 })).toEqual(RELEASE);
@@ -199,11 +199,10 @@ describe("a mapped machine", () => {
 });
 
 describe("a person's word that the machine is off", () => {
-  const REF = { provider: "redfish", id: UUID, source: "rack", place: "bmc-1", tie: "uuid" };
   const word = (over = {}) => ({ by: "ops", at: ago(1000), uid: "a-uid", bootId: "boot-1", stamp: "s1", ...over });
   const confirmed = (given = {}, over = {}) =>
     onMetal(
-      REF,
+      BY_UUID,
       { notes: { order: { ...order(), machine: undefined }, confirmation: word(over) }, ...given },
       "unknown",
     );
@@ -211,7 +210,7 @@ describe("a person's word that the machine is off", () => {
   const frees = (given) => advice(given).includes("forgetMounts");
 
   test("is asked for, with the exact command", () => {
-    const { plan } = decision(onMetal(REF, { asked: "release" }, "unknown"));
+    const { plan } = decision(onMetal(BY_UUID, { asked: "release" }, "unknown"));
     expect([plan.confirmable, plan.holds[0].next]).toEqual([
       true,
       expect.stringContaining("`unmoor release node/a --confirm-off`"),

@@ -15,7 +15,7 @@ import {
   pinnedTo,
   pod,
   REF,
-  surroundings,
+  silent,
   use,
   ZONE,
 } from "./fixtures.ts";
@@ -38,13 +38,6 @@ const pending = (name: string, claims: string[], over = {}) =>
 const REPLICA_SET = { owner: { kind: "ReplicaSet", name: "web", uid: "web-uid" } };
 
 const off = { lease: lease(60_000), node: node({ ready: false, volumesInUse: [] }) };
-const silent: Given = {
-  machines: [machine("running")],
-  node: node({ ready: false }),
-  lease: lease(400_000),
-  surroundings: surroundings(),
-  policy: { fence: "auto" },
-};
 const alone = (spec: object, over = {}): Given => ({
   volumeUses: [volume("own", spec)],
   pods: [user("p", ["own"], over)],
@@ -96,9 +89,9 @@ test.each<[string, Given, string[]]>([
     { ...off, volumeUses: [use(), volume("own", HOST_PATH)], pods: [user("p", ["data", "own"])] },
     ["ask local-volume"],
   ],
-  ["and is no reason to fence", { ...silent, ...alone(HOST_PATH) }, ["ask local-volume"]],
+  ["and is no reason to fence", { ...silent(), ...alone(HOST_PATH) }, ["ask local-volume"]],
   ["a driver's node-local volume is reported", { ...off, ...alone(NODE_LOCAL) }, ["ask local-volume"]],
-  ["and is no reason to fence either", { ...silent, ...alone(NODE_LOCAL) }, ["ask local-volume"]],
+  ["and is no reason to fence either", { ...silent(), ...alone(NODE_LOCAL) }, ["ask local-volume"]],
   ["one that needs only a zone is freed", { ...off, ...alone(needs(ZONE, "zone-1")) }, ["delete"]],
 
   [
@@ -114,13 +107,13 @@ test.each<[string, Given, string[]]>([
   ],
   [
     "its pod is no reason to fence, whatever else it has",
-    { ...silent, volumeUses: [use(), volume("own", NODE_LOCAL)], pods: [user("p", ["data", "own"])] },
+    { ...silent(), volumeUses: [use(), volume("own", NODE_LOCAL)], pods: [user("p", ["data", "own"])] },
     ["ask local-volume"],
   ],
   [
     "nor is its replacement",
     {
-      ...silent,
+      ...silent(),
       volumeUses: [use(), volume("own", NODE_LOCAL)],
       pods: [user("p", ["data", "own"], { ...REPLICA_SET, deletedAtMs: NOW })],
       others: [pending("q", ["data", "own"], { node: undefined })],
@@ -130,7 +123,7 @@ test.each<[string, Given, string[]]>([
   [
     "nor a ReplicaSet's pod that Kubernetes has failed to evict",
     {
-      ...silent,
+      ...silent(),
       lease: lease(420_001),
       volumeUses: [logs, volume("own", { ...NODE_LOCAL, ...SHARED })],
       pods: [user("p", ["logs", "own"], REPLICA_SET)],
@@ -150,18 +143,18 @@ test.each<[string, Given, string[]]>([
     ["ask local-volume"],
   ],
   ["a hostPath volume that is pinned to a zone is reported as unpinned", { ...off, ...inZone }, ["ask local-volume"]],
-  ["on a silent machine too", { ...silent, ...inZone }, ["ask local-volume"]],
+  ["on a silent machine too", { ...silent(), ...inZone }, ["ask local-volume"]],
   ["an ephemeral volume roots no pod", { ...off, ...scratch(NODE_LOCAL) }, ["delete"]],
   ["and needs no consent", { ...off, ...scratch(PINNED), machines: [machine("terminated")] }, ["delete"]],
 
-  ["a shared volume strands a StatefulSet's pod", { ...silent, ...alone(SHARED) }, ["powerOff"]],
-  ["but not a ReplicaSet's", { ...silent, ...alone(SHARED, REPLICA_SET), others: [pending("q", ["own"])] }, []],
+  ["a shared volume strands a StatefulSet's pod", { ...silent(), ...alone(SHARED) }, ["powerOff"]],
+  ["but not a ReplicaSet's", { ...silent(), ...alone(SHARED, REPLICA_SET), others: [pending("q", ["own"])] }, []],
   [
     "unless Kubernetes has failed to evict it",
-    { ...silent, ...alone(SHARED, REPLICA_SET), lease: lease(420_001) },
+    { ...silent(), ...alone(SHARED, REPLICA_SET), lease: lease(420_001) },
     ["powerOff"],
   ],
-  ["an exclusive one strands that too", { ...silent, ...alone({}, REPLICA_SET) }, ["powerOff"]],
+  ["an exclusive one strands that too", { ...silent(), ...alone({}, REPLICA_SET) }, ["powerOff"]],
   [
     "a shared volume that a DaemonSet uses keeps no other disk",
     { ...off, volumeUses: [use(), logs], pods: [pod({ claims: ["data", "logs"] }), shipper] },
@@ -172,29 +165,29 @@ test.each<[string, Given, string[]]>([
 
   [
     "no fence hits a DaemonSet's pod that is ignored",
-    { ...silent, ...beside({ bound: true, ignored: true }) },
+    { ...silent(), ...beside({ bound: true, ignored: true }) },
     ["ask fence-hits-ignored"],
   ],
   [
     "unless only its namespace is",
-    { ...silent, ...beside({ bound: true, ignored: true, byNamespace: true }) },
+    { ...silent(), ...beside({ bound: true, ignored: true, byNamespace: true }) },
     ["powerOff"],
   ],
   [
     "which is enough for any other pod",
-    { ...silent, ...beside({ ignored: true, byNamespace: true }) },
+    { ...silent(), ...beside({ ignored: true, byNamespace: true }) },
     ["ask fence-hits-ignored"],
   ],
   [
     "no fence hits an ignored claim that is in use without an attachment",
-    { ...silent, ...beside({}, [volume("own", SHARED, { ignored: true })]) },
+    { ...silent(), ...beside({}, [volume("own", SHARED, { ignored: true })]) },
     ["ask fence-hits-ignored"],
   ],
 
   [
     "unless only its namespace is marked, and only a DaemonSet uses it",
     {
-      ...silent,
+      ...silent(),
       ...beside({ bound: true, ignored: true, byNamespace: true }, [volume("own", SHARED, { ignored: true })]),
     },
     ["powerOff"],
@@ -306,7 +299,7 @@ test("a pod that has started afresh without its hostPath data is not simply call
 });
 
 test("a pod that Kubernetes replaces after all, while a fence is awaited, has recovered", () => {
-  const waiting = { ...silent, policy: {}, lease: lease(500_000) };
+  const waiting = { ...silent(), policy: {}, lease: lease(500_000) };
   const { notes } = decision({ ...waiting, ...alone(SHARED, REPLICA_SET) });
   const others = [user("q", ["own"], { ...REPLICA_SET, node: "b", createdAtMs: NOW, readyAtMs: NOW })];
   const replaced = alone(SHARED, { ...REPLICA_SET, deletedAtMs: NOW });
@@ -316,7 +309,7 @@ test("a pod that Kubernetes replaces after all, while a fence is awaited, has re
 test("a reboot does not abandon a pod that Kubernetes would replace, and its return ends the incident", () => {
   const web = alone(SHARED, REPLICA_SET);
   const { notes } = decision({ ...web, lease: lease(20_000), machines: [machine("changing")] });
-  const booting = decision({ ...silent, ...web, notes, lease: lease(40_000) });
+  const booting = decision({ ...silent(), ...web, notes, lease: lease(40_000) });
   expect([booting.ending, booting.plan.holds]).toMatchObject([undefined, [{ code: "controller", needsPerson: false }]]);
   const back = {
     ...web,
@@ -325,7 +318,7 @@ test("a reboot does not abandon a pod that Kubernetes would replace, and its ret
   };
   expect(decision(back).ending?.state).toBe("recovered");
 
-  const marked = decision({ ...silent, ...web, notes: booting.notes, node: node({ ready: false, ignored: true }) });
+  const marked = decision({ ...silent(), ...web, notes: booting.notes, node: node({ ready: false, ignored: true }) });
   expect(marked.ending?.state).toBe("abandoned");
 });
 

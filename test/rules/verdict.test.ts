@@ -116,6 +116,12 @@ test.each<[string, Given, string, string?]>([
   ],
 
   ["one id waits for the Lease", { ...alone, lease: lease(15_000) }, "unknown", "lease-fresh"],
+  [
+    "and the sweep's copy of it is no second one",
+    { ids: [...alone.ids, { from: "the last sweep", machine: REF }] },
+    "unknown",
+    "lease-fresh",
+  ],
   ["one id and a late Lease suffice", { ...alone, lease: lease(15_001) }, "off"],
   [
     "a driver that knows nodes by name waits for the Lease",
@@ -154,22 +160,6 @@ test.each<[string, Given, string, string?]>([
   ],
   ["but the same hardware, quiet again, has died once more", { notes: { death }, lease: lease(15_001) }, "off"],
   [
-    "a renewal from before the source was asked is its own last",
-    { notes: { death: { ...death, atMs: NOW - 900 } }, lease: lease(900) },
-    "off",
-  ],
-  [
-    "however long a slow API server has kept the two reads apart",
-    { notes: { death: { ...death, atMs: NOW - 900, leaseReadAtMs: NOW - 12_000 } }, lease: lease(11_000) },
-    "off",
-  ],
-  [
-    "one from a moment later is not",
-    { notes: { death: { ...death, atMs: NOW - 900 } }, lease: lease(899) },
-    "unknown",
-    "name-inherited",
-  ],
-  [
     "unless the Lease has moved a second time",
     { notes: { death: { ...death, contested: true } }, lease: lease(15_001) },
     "unknown",
@@ -188,10 +178,20 @@ test.each<[string, Given, string, string?]>([
     "out-of-sight",
   ],
   [
-    "and the sweep's copy of it is no second one",
-    { ids: [...alone.ids, { from: "the last sweep", machine: REF }] },
+    "a renewal from before the source was asked is its own last",
+    { notes: { death: { ...death, atMs: NOW - 900 } }, lease: lease(900) },
+    "off",
+  ],
+  [
+    "however long a slow API server has kept the two reads apart",
+    { notes: { death: { ...death, atMs: NOW - 900, leaseReadAtMs: NOW - 12_000 } }, lease: lease(11_000) },
+    "off",
+  ],
+  [
+    "one from a moment later is not",
+    { notes: { death: { ...death, atMs: NOW - 900 } }, lease: lease(899) },
     "unknown",
-    "lease-fresh",
+    "name-inherited",
   ],
   [
     "running, with no API server, is neither alive nor silent",

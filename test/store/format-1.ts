@@ -13,7 +13,7 @@ export async function load(rows: Rows, scene: string, cluster = "sim") {
 }
 
 /** Every value that one cluster has, by table and key. */
-export async function contentsOf(rows: Rows, cluster: string) {
+async function contentsOf(rows: Rows, cluster: string) {
   const { damage, ...tables } = openStore(rows, cluster);
   const contents = {};
   for (const [name, table] of Object.entries(tables))

@@ -1,27 +1,16 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import Database from "libsql";
-import { afterAll, expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { openSqlite } from "../../src/store/sqlite.node.ts";
 import { rowsContract } from "../contracts/rows.ts";
-
-const folder = mkdtempSync(join(tmpdir(), "unmoor-store-"));
-afterAll(() => rmSync(folder, { recursive: true, force: true }));
-let files = 0;
-const newPath = () => join(folder, `${++files}.db`);
-
-function open(path) {
-  const rows = openSqlite(path);
-  onTestFinished(() => rows.close());
-  return rows;
-}
+import { scratchPath, scratchSqlite } from "./scratch.ts";
 
 function database(statements) {
-  const path = newPath();
+  const path = scratchPath();
   const other = new Database(path);
   other.exec(statements);
   other.close();
@@ -29,7 +18,7 @@ function database(statements) {
 }
 
 function fileOf(content) {
-  const path = newPath();
+  const path = scratchPath();
   writeFileSync(path, content);
   return path;
 }
@@ -46,25 +35,25 @@ async function racer(path, wins) {
   return { child, lines, counts, ended: once(child, "close"), start: () => child.stdin.end("go") };
 }
 
-rowsContract("SQLite", () => open(newPath()));
+rowsContract("SQLite", () => scratchSqlite());
 
 test("creates its folder, and files that only their owner can read", async () => {
-  const path = join(folder, "new folder", "é", "unmoor.db");
-  await open(path).put("t", "a", "1");
+  const path = join(dirname(scratchPath()), "new folder", "é", "unmoor.db");
+  await scratchSqlite(path).put("t", "a", "1");
   const modes = [dirname(path), path, `${path}-wal`].map((file) => statSync(file).mode & 0o777);
   expect(modes).toEqual([0o700, 0o600, 0o600]);
 });
 
 test("keeps rows, and repeats no version, across a restart", async () => {
-  const path = newPath();
-  const before = open(path);
+  const path = scratchPath();
+  const before = scratchSqlite(path);
   const kept = await before.put("t", "kept", "1");
   const deleted = await before.put("t", "deleted", "1");
   await before.delete("t", "deleted");
   before.close();
   await expect(before.get("t", "kept")).rejects.toMatchObject({ kind: "unavailable" });
 
-  const after = open(path);
+  const after = scratchSqlite(path);
   expect(await after.list("t")).toEqual([{ key: "kept", value: "1", version: kept }]);
   expect(await after.put("t", "deleted", "1")).not.toBe(deleted);
 });
@@ -87,14 +76,14 @@ test.each([
 });
 
 test.each([
-  ["a folder", () => folder],
+  ["a folder", () => dirname(scratchPath())],
   ["a path below a file", () => join(fileOf(""), "unmoor.db")],
 ])("says what to do about %s", (_name, make) => {
   expect(() => openSqlite(make())).toThrow(/cannot be opened for writing.*Set "store"/);
 });
 
 test("processes that race to create and write one store lose no update", async () => {
-  const path = newPath();
+  const path = scratchPath();
   const racers = await Promise.all([1, 2, 3].map(() => racer(path, 50)));
   for (const { start } of racers) start();
   expect(await Promise.all(racers.map(async ({ ended }) => (await ended)[0]))).toEqual([0, 0, 0]);
@@ -103,11 +92,11 @@ test("processes that race to create and write one store lose no update", async (
 });
 
 test("a process killed while writing loses nothing that it was told is stored", async () => {
-  const path = newPath();
+  const path = scratchPath();
   const { child, lines, counts, ended, start } = await racer(path, Number.POSITIVE_INFINITY);
   start();
   await once(lines, "line");
   child.kill("SIGKILL");
   await ended;
-  expect(Number((await open(path).get("race", "count")).value)).toBeGreaterThanOrEqual(counts.at(-1));
+  expect(Number((await scratchSqlite(path).get("race", "count")).value)).toBeGreaterThanOrEqual(counts.at(-1));
 });

@@ -1,7 +1,5 @@
 import { expect, test } from "vitest";
-import { MINUTE_MS, machine, T0 } from "./machine.ts";
-
-const STEP_MS = 10 * MINUTE_MS;
+import { MINUTE_MS, machine, STEP_MS, T0 } from "./machine.ts";
 
 test.each([
   [0, {}],

@@ -2,6 +2,7 @@ import { createClock } from "../../src/lib/clock.ts";
 
 export const T0 = Date.parse("2030-01-01T12:00:00Z");
 export const MINUTE_MS = 60_000;
+export const STEP_MS = 10 * MINUTE_MS;
 
 /** A host and an API server whose three clocks can be moved one by one. */
 export function machine({ wallOffMs = 0, serverOffMs = 0, worker = false } = {}) {

@@ -1,9 +1,7 @@
 import { expect, test } from "vitest";
 import { withServerTime } from "../../src/kubernetes/server-time.ts";
 import { clusterOn } from "../contracts/kubernetes-support.ts";
-import { MINUTE_MS, machine, T0 } from "./machine.ts";
-
-const STEP_MS = 10 * MINUTE_MS;
+import { machine, STEP_MS, T0 } from "./machine.ts";
 
 /** Its server says that the Lease was renewed 20 s ago. */
 function setUp(wallOffMs: number, status = 200) {

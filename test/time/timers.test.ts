@@ -5,9 +5,7 @@ import { nodeTime } from "../../src/lib/system.ts";
 import { LOCK_MS, lockAgeMs, takeLock } from "../../src/store/locks.ts";
 import { memoryRows } from "../../src/store/memory-rows.ts";
 import { openStore } from "../../src/store/store.ts";
-import { MINUTE_MS, machine, T0 } from "./machine.ts";
-
-const STEP_MS = 10 * MINUTE_MS;
+import { machine, STEP_MS, T0 } from "./machine.ts";
 
 test.each([
   ["the wall clock steps back", () => vi.setSystemTime(Date.now() - STEP_MS)],
