@@ -1,11 +1,9 @@
 // Shows another cloud that this is an AWS role, such as a Lambda's, so that no key of that cloud need be kept.
 import { SignatureV4 } from "@smithy/signature-v4";
 import { z } from "zod";
-import { parseReply, timedOut, within } from "../call.ts";
-import { type Host, TIMEOUTS } from "../provider.ts";
-import { failureOf } from "./errors.ts";
+import type { Host } from "../provider.ts";
 import { GetWebIdentityTokenCommand, STSClient } from "./sdk.ts";
-import { clientOptions, credentialsFromEnv, credentialsOf } from "./session.ts";
+import { askSts, clientOptions, credentialsFromEnv, credentialsOf, type Send } from "./session.ts";
 import { stsHostOf } from "./sts-host.ts";
 
 const Issued = z.object({ WebIdentityToken: z.string() });
@@ -14,18 +12,10 @@ const stsOf = (host: Host): STSClient => new STSClient(clientOptions("STS", cred
 
 /** A JWT that the AWS account issues for this role. */
 export async function webIdentityToken(audience: string, host: Host): Promise<string> {
-  const { readMs } = host.timeouts ?? TIMEOUTS;
   const sts = stsOf(host);
-  const { secretAccessKey, sessionToken } = await credentialsOf(sts);
   const command = new GetWebIdentityTokenCommand({ Audience: [audience], SigningAlgorithm: "RS256" });
-  try {
-    const reply = await within(readMs, timedOut("AWS", readMs), (abortSignal) => sts.send(command, { abortSignal }));
-    return parseReply(Issued, reply, "AWS").WebIdentityToken;
-  } catch (error) {
-    throw failureOf(error, "sts:GetWebIdentityToken", [secretAccessKey, sessionToken]);
-  } finally {
-    sts.destroy();
-  }
+  const send: Send = (abortSignal) => sts.send(command, { abortSignal });
+  return (await askSts(sts, "GetWebIdentityToken", Issued, send, host)).WebIdentityToken;
 }
 
 export type SignedCall = Readonly<{ url: string; method: string; headers: Readonly<Record<string, string>> }>;

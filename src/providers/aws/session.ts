@@ -1,5 +1,6 @@
 import type { AutoScalingClient } from "@aws-sdk/client-auto-scaling";
 import type { EC2Client } from "@aws-sdk/client-ec2";
+import type { STSClient } from "@aws-sdk/client-sts";
 import { z } from "zod";
 import { Failure, parseReply, timedOut, within } from "../call.ts";
 import { type Host, TIMEOUTS, variable } from "../provider.ts";
@@ -9,6 +10,7 @@ import type { AwsSettings } from "./settings.ts";
 
 type Sdk = typeof import("./sdk.ts");
 type Credentials = { accessKeyId: string; secretAccessKey: string; sessionToken?: string; expiration?: Date };
+export type Send = (abortSignal: AbortSignal) => Promise<unknown>;
 
 export type Session = Readonly<{ sdk: Sdk; ec2: EC2Client; autoScaling: AutoScalingClient }>;
 
@@ -63,29 +65,24 @@ export function clientOptions(
 }
 
 export function openSession(sdk: Sdk, settings: AwsSettings, host: Host): Session {
-  const { readMs } = host.timeouts ?? TIMEOUTS;
   const own = credentialsFromEnv(host);
   const { roleArn, externalId } = settings;
 
   async function assumeRole(): Promise<Credentials> {
     const sts = new sdk.STSClient(clientOptions("STS", own, settings, host));
-    const { secretAccessKey, sessionToken } = await credentialsOf(sts);
     const command = new sdk.AssumeRoleCommand({ RoleArn: roleArn, RoleSessionName: "unmoor", ExternalId: externalId });
-    try {
-      const reply = await within(readMs, timedOut("AWS", readMs), (abortSignal) => sts.send(command, { abortSignal }));
-      const role = parseReply(AssumedRole, reply, "AWS").Credentials;
-      return {
-        accessKeyId: role.AccessKeyId,
-        secretAccessKey: role.SecretAccessKey,
-        sessionToken: role.SessionToken,
-        expiration: role.Expiration,
-      };
-    } catch (error) {
-      const { result, message } = failureOf(error, "sts:AssumeRole", [secretAccessKey, sessionToken]);
-      throw new Failure(result === "refused" ? "refused" : "retry", `Could not assume ${roleArn}. ${message}`);
-    } finally {
-      sts.destroy();
-    }
+    const send: Send = (abortSignal) => sts.send(command, { abortSignal });
+    const { Credentials: role } = await askSts(sts, "AssumeRole", AssumedRole, send, host).catch(
+      ({ result, message }: Failure) => {
+        throw new Failure(result === "refused" ? "refused" : "retry", `Could not assume ${roleArn}. ${message}`);
+      },
+    );
+    return {
+      accessKeyId: role.AccessKeyId,
+      secretAccessKey: role.SecretAccessKey,
+      sessionToken: role.SessionToken,
+      expiration: role.Expiration,
+    };
   }
 
   const ec2 = new sdk.EC2Client(clientOptions("EC2", roleArn ? assumeRole : own, settings, host));
@@ -93,6 +90,25 @@ export function openSession(sdk: Sdk, settings: AwsSettings, host: Host): Sessio
     clientOptions("AUTO_SCALING", () => ec2.config.credentials(), settings, host),
   );
   return { sdk, ec2, autoScaling };
+}
+
+/** Closes the client afterwards. Rejects only with a `Failure`, which quotes no secret. */
+export async function askSts<T>(
+  sts: STSClient,
+  action: string,
+  reply: z.ZodType<T>,
+  send: Send,
+  host: Host,
+): Promise<T> {
+  const { readMs } = host.timeouts ?? TIMEOUTS;
+  const { secretAccessKey, sessionToken } = await credentialsOf(sts);
+  try {
+    return parseReply(reply, await within(readMs, timedOut("AWS", readMs), send), "AWS");
+  } catch (error) {
+    throw failureOf(error, `sts:${action}`, [secretAccessKey, sessionToken]);
+  } finally {
+    sts.destroy();
+  }
 }
 
 /** The SDK keeps them until shortly before they expire. */
