@@ -1,4 +1,5 @@
-import type { NodeChange } from "../model/cluster.ts";
+import { isIscsiOrFc } from "../model/attached.ts";
+import type { NodeChange, OnUnreadable } from "../model/cluster.ts";
 import { messageOf } from "../model/errors.ts";
 import { isLate } from "../model/heartbeat.ts";
 import {
@@ -15,7 +16,7 @@ import {
 } from "../model/marks.ts";
 import { type Outcome, stale } from "../model/outcome.ts";
 import type { Proposal, ProposalOf } from "../model/proposal.ts";
-import type { Node, Taint } from "../model/records.ts";
+import { type Node, pathOf, type Taint, type Volume } from "../model/records.ts";
 import type { ApplyDeps } from "./deps.ts";
 import type { Check, Guard } from "./recheck.ts";
 
@@ -86,13 +87,34 @@ export async function placeholder(
   const { cluster, clock } = deps;
   const isUnclaimed: Check = async () =>
     isLate(await cluster.get("lease", name), clock.now()) ? undefined : stale("A Lease of that name is moving.");
-  const node = { name, labels: { [PLACEHOLDER_MARK]: "true" }, volumesInUse: step.volumeKeys ?? [] };
+  const volumesInUse = [...(step.volumeKeys ?? []), ...(await ignoredBeyond(deps))];
+  const node = { name, labels: { [PLACEHOLDER_MARK]: "true" }, volumesInUse };
   const created = await guard(step, (deadline) => cluster.createNode(node, deadline), isUnclaimed);
   if (created.result !== "done") return created;
   await clock.sleep(PLACEHOLDER_MS);
   // It has done its work. If it is still there, the next reconcile deals with it.
   const removed = await removePlaceholder(name, deps).catch((error: unknown) => stale(messageOf(error)));
   return { result: "done", detail: removed.detail };
+}
+
+/**
+ * The keys of the ignored iSCSI and Fibre Channel volumes that the plan knows nothing of. No record need tie one to the
+ * deleted Node that holds it, and to list one that is elsewhere does no harm.
+ */
+async function ignoredBeyond({ cluster, snapshot }: ApplyDeps): Promise<string[]> {
+  const isUnknown = ({ key }: Volume): boolean =>
+    isIscsiOrFc(key) && snapshot.volumeUses.every((use) => use.key !== key);
+  // The sweep reports a volume that cannot be read. It must not hold every other node's release.
+  const volumes = await cluster.list("volume", { onUnreadable: () => {} }, isUnknown);
+  if (volumes.length === 0) return [];
+  const marked = new Set<string>();
+  const onUnreadable: OnUnreadable = (object) => void marked.add(pathOf(object));
+  const lists = (["claim", "namespace"] as const).map((kind) =>
+    cluster.list(kind, { onUnreadable }, ({ ignored }) => ignored),
+  );
+  for (const each of (await Promise.all(lists)).flat()) marked.add(pathOf(each));
+  const ignored = volumes.filter(({ claim }) => claim && (marked.has(claim.namespace) || marked.has(pathOf(claim))));
+  return [...new Set(ignored.flatMap(({ key }) => key ?? []))];
 }
 
 /** Controllers edit a new Node at once, so the precondition often fails. Each try looks for a kubelet again. */

@@ -8,7 +8,7 @@ import type { ObjectRef } from "../model/records.ts";
 import type { ApplyDeps } from "./deps.ts";
 import { type NodeEdit, placeholder, removePlaceholder } from "./node-steps.ts";
 import { removePod } from "./pod-steps.ts";
-import type { Guard } from "./recheck.ts";
+import { type Guard, unlessRecent, type Write } from "./recheck.ts";
 import { detach, powerOff, sourceFor } from "./source-steps.ts";
 
 /** Rejects only if a read fails before the write is sent. */
@@ -51,17 +51,17 @@ export function required<T>(value: T | undefined, step: Proposal): T {
 }
 
 /** Members of one workload sit on different machines, under different locks, so they take turns through the store. */
-async function discard(
-  step: ProposalOf<"discard">,
-  { cluster, store, clock }: ApplyDeps,
-  guard: Guard,
-): Promise<Outcome> {
+async function discard(step: ProposalOf<"discard">, deps: ApplyDeps, guard: Guard): Promise<Outcome> {
+  const { cluster, store, clock } = deps;
   const member = step.pod.name;
-  const ourTurn = await store.turns.update(step.workload, (turn) =>
-    turn?.member === member || turn?.atMs === step.previousAtMs ? { member, atMs: clock.now() } : undefined,
-  );
+  const ourTurn = await store.turns.update(step.workload, (turn) => {
+    if (turn?.member === member) return { ...turn, atMs: clock.now() };
+    const before = turn && { member: turn.member, atMs: turn.atMs };
+    return turn?.atMs === step.previousAtMs ? { member, atMs: clock.now(), before } : undefined;
+  });
   if (!ourTurn) return stale("Another member has gone first.");
-  return guard(step, (deadline) => cluster.remove("claim", step.object, deadline));
+  const write: Write = (deadline) => cluster.remove("claim", step.object, deadline);
+  return guard(step, write, async () => unlessRecent(deps));
 }
 
 /** The objects that the step removes for good, or causes to be removed. */

@@ -25,6 +25,12 @@ export type Guard = (step: Proposal, write: Write, alongside?: Check) => Promise
 const REUSE_MS = 1000;
 /** The two clocks drift apart by less than this within a reconcile, unless one of them is set. */
 const DRIFT_MS = 1000;
+/** Less than it takes a Lease to fall late, so a plan cannot have missed a silence that began after it. */
+const PLAN_MAX_AGE_MS = 10_000;
+
+/** For a step that rests on the health of other nodes, which is not read again. */
+export const unlessRecent = ({ snapshot, clock }: ApplyDeps): Outcome | undefined =>
+  clock.now() - snapshot.askedAtMs > PLAN_MAX_AGE_MS ? stale("The guards were checked too long ago.") : undefined;
 
 export function createGuard(deps: ApplyDeps, steps: readonly Proposal[]): Guard {
   const { snapshot, clock } = deps;

@@ -7,10 +7,8 @@ import { isReserved, limitOf, remediatorOf, reservationOf, rivalOf, stillCount }
 import { LONGEST_CALL_MS } from "../plan/tries.ts";
 import { ONLY } from "../store/store.ts";
 import { type ApplyDeps, retry } from "./deps.ts";
-import { asRetry, type Check, type Guard, type Write } from "./recheck.ts";
+import { asRetry, type Check, type Guard, unlessRecent, type Write } from "./recheck.ts";
 
-/** Less than it takes a Lease to fall late, so the guards cannot have missed a silence that began after them. */
-const GUARDS_MAX_AGE_MS = 10_000;
 /** Then the next plan takes over, which heeds a pause, a shutdown and the lock. */
 const LONGEST_QUEUE_MS = 2000;
 
@@ -72,7 +70,7 @@ export async function powerOff(
   deps: ApplyDeps,
   guard: Guard,
 ): Promise<Outcome> {
-  const { cluster, sources, snapshot, clock } = deps;
+  const { cluster, sources, snapshot } = deps;
   const refusal = await reserve(step, deps);
   if (refusal) return refusal;
 
@@ -87,11 +85,10 @@ export async function powerOff(
     if (lease?.stamp !== snapshot.lease?.stamp || isReadyAgain) return stale("Its kubelet has just reported.");
     if (node?.unschedulable && !snapshot.node?.unschedulable) return stale("It has just been cordoned.");
     if (remediatorOf(node) && !remediatorOf(snapshot.node)) return stale("Another remediator has just taken it on.");
-    if (clock.now() - snapshot.askedAtMs > GUARDS_MAX_AGE_MS) return stale("The guards were checked too long ago.");
     if (!now || now.power === "unknown") return retry(`The machine could not be read again. ${now?.detail ?? ""}`);
     const same =
       now.power === snapshot.machines[0]?.power && now.uuid === snapshot.machines[0].uuid && now.boot === step.boot;
-    return same ? undefined : stale(`${now.id} is now ${now.detail}.`);
+    return same ? unlessRecent(deps) : stale(`${now.id} is now ${now.detail}.`);
   };
   const { power } = sourceFor(deps, machine);
   return guard(step, (deadline) => power.powerOff(machine, { force: step.force }, deadline), isStillSilent);

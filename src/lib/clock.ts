@@ -56,11 +56,10 @@ export function createClock({ wall, monotonic, sleep }: HostTime): SteadyClock {
     offsetMs += setByMs;
   }
 
-  /** Each of the two is measured from where it began or, if it has stepped back since, from there. */
+  /** The wall clock says whether the host was upset, and the server by how much: a step back can hide part of a suspend. */
   function catchUp(leads: Leads, first: Leads, last: Leads): void {
-    const byWallMs = leads.wallMs - Math.min(first.wallMs, last.wallMs);
-    const byServerMs = leads.serverLeastMs - Math.min(0, last.serverMostMs);
-    const behindMs = Math.min(byWallMs, byServerMs);
+    const hasWallMoved = [first, last].some(({ wallMs }) => Math.abs(leads.wallMs - wallMs) > LEAST_JUMP_MS);
+    const behindMs = hasWallMoved ? leads.serverLeastMs - Math.min(0, last.serverMostMs) : 0;
     if (behindMs > LEAST_JUMP_MS) offsetMs += behindMs;
     // With no monotonic time a step forward cannot be kept out, but the server shows that there was one.
     const hasStepped = !monotonic && last.serverLeastMs - leads.serverMostMs > LEAST_JUMP_MS;

@@ -16,6 +16,8 @@ export const GivenAnswer = z.object({
   pod: z.string().optional(),
   /** For a no to a discard: the member's pinned volumes, by which it is known under another name. */
   volumes: z.array(z.string()).optional(),
+  /** For a yes to a fence: the Lease's stamp in the silence that it is about. */
+  stamp: z.string().optional(),
   approved: z.boolean(),
   by: z.string(),
   at: Instant,

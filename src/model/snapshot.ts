@@ -59,8 +59,9 @@ export const Surroundings = z.object({
 });
 export type Surroundings = z.infer<typeof Surroundings>;
 
-/** The last discard in a workload. */
-export const Turn = z.object({ member: z.string(), atMs: z.number() });
+const Taken = z.object({ member: z.string(), atMs: z.number() });
+/** The last discard in a workload. A turn is taken before its claim goes, so the one `before` counts until then. */
+export const Turn = Taken.extend({ before: Taken.optional() });
 export type Turn = z.infer<typeof Turn>;
 
 /** The workload of a pod whose volume is pinned to the machine. */

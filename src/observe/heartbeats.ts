@@ -102,11 +102,18 @@ export function createMonitor(deps: ObserveDeps): Monitor {
     return last;
   }
 
-  return async (maxAgeMs) => {
-    if (last && deps.clock.now() - last.readAtMs < maxAgeMs) return last;
+  function next(): Promise<LeaseReading> {
     reading ??= read().finally(() => {
       reading = undefined;
     });
     return reading;
+  }
+
+  return async (maxAgeMs) => {
+    const oldestMs = deps.clock.now() - maxAgeMs;
+    if (last && last.readAtMs > oldestMs) return last;
+    // One that is under way may have listed the Leases long ago.
+    const joined = await next();
+    return joined.readAtMs >= oldestMs ? joined : next();
   };
 }

@@ -14,17 +14,17 @@ export type Records = Pick<Snapshot, "node" | "lease" | "leaseReadAtMs" | "wallO
 
 export type Leads = Readonly<{
   nodeName: string | undefined;
-  /** Volumes to read besides those that the Node and its pods lead to. */
-  volumes: Memory["volumes"];
-  strays: readonly string[];
-  /** With no Node to list its attachments, search all of the cluster's. */
-  search: boolean;
+  /** Its volumes are read besides those that the Node and its pods lead to. */
+  memory: Pick<Memory, "volumes" | "strays"> | undefined;
+  /** No earlier reconcile has left what it found. */
+  isFirst: boolean;
 }>;
 
 export async function readRecords(
   { cluster, clock }: ObserveDeps,
-  { nodeName, volumes, strays, search }: Leads,
+  { nodeName, memory, isFirst }: Leads,
 ): Promise<Records> {
+  const { volumes = [], strays = [] } = memory ?? {};
   const read = memoised(cluster);
   const leaseReadAtMs = clock.now();
   const wallOffsetMs = clock.wall() - leaseReadAtMs;
@@ -48,8 +48,10 @@ export async function readRecords(
   const claimNames = pods.filter(isActive).flatMap((pod) => pod.claims.map((name) => [pod.namespace, name] as const));
   // A volume that has no PersistentVolume goes by its key.
   const remembered = volumes.flatMap(({ name, key }) => (name === key ? [] : name));
+  // With no Node to list its attachments, all of the cluster's are searched, unless nothing shows that there was one.
+  const isSearched = !node && isFirst && (memory !== undefined || pods.length > 0);
   const [attachments, claims, markedPods] = await Promise.all([
-    nodeName && !node && search
+    nodeName && isSearched
       ? cluster.list("attachment", {}, (attachment) => attachment.node === nodeName)
       : Promise.all([
           ...[...new Set(keys)].map(attachmentOf),

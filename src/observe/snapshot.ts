@@ -49,9 +49,8 @@ export async function observe(deps: ObserveDeps, monitor: Monitor, focus: Focus)
   try {
     const records = await readRecords(deps, {
       nodeName: nodeNameOf(focus.subject),
-      volumes: memory?.volumes ?? [],
-      strays: memory?.strays ?? [],
-      search: memory !== undefined && focus.notes.known === undefined,
+      memory,
+      isFirst: focus.notes.known === undefined,
     });
     return await withOthers(deps, monitor, await withSources(deps, records, memory, focus), focus.notes);
   } catch (error) {

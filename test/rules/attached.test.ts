@@ -176,7 +176,7 @@ test.each([
   };
   const { volumeUses } = await readRecords(
     { cluster, clock: { now: () => NOW, wall: () => NOW } },
-    { nodeName: "a", volumes, strays: [], search: false },
+    { nodeName: "a", memory: { volumes }, isFirst: false },
   );
   expect([volumeUses.flatMap((each) => (each.listed ? each.name : [])), listed]).toEqual([names, searched]);
 });

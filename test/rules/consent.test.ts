@@ -124,7 +124,7 @@ test.each([
   ["…while the source cannot be read", no("discard"), { machines: [machine("unknown")] }, true],
 ])("whether it stands: %s", (_name, answer, given, stands) => {
   const { notes } = decision(silent({}, { ...given, notes: { ...given.notes, answers: [answer] } }));
-  expect(notes.answers).toEqual(stands ? [answer] : []);
+  expect(notes.answers).toMatchObject(stands ? [answer] : []);
 });
 
 test("an order lapses after 15 minutes, unless its release has begun", () => {

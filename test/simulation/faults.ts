@@ -368,7 +368,8 @@ export function createFaults(stage: Stage, random: Random, calmAtMs: number) {
       call((api) => api.release({ target: `node/${host.name}`, by: "ops", fence: true })),
     "release --discard"(host: Host) {
       // The flag is the person's word that a machine which no cloud knows is gone.
-      if ((host.ref && !host.bmc) || isGone(host.machine))
+      const isRemembered = ledger.forgotAtMs === 0 && !ledger.damaged.has(host.name);
+      if ((host.ref && !host.bmc && isRemembered) || isGone(host.machine))
         call((api) => api.release({ target: `node/${host.name}`, by: "ops", discard: true }));
     },
     "approve or deny": () => answerAll(() => random.chance(0.7)),

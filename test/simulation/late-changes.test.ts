@@ -6,8 +6,10 @@ import { takeLock } from "../../src/store/locks.ts";
 import { memoryRows } from "../../src/store/memory-rows.ts";
 import { openStore } from "../../src/store/store.ts";
 import { CALL_TIMEOUT_MS, LATE_WRITE_MS, STALE_READ_MS } from "./bounds.ts";
+import { createFaults } from "./faults.ts";
 import { describeDisk } from "./ports/cloud.ts";
 import { startProcess } from "./ports/process.ts";
+import { createRandom } from "./random.ts";
 import { expectSettled, FENCING, holdsAfter, sent, untilSent } from "./scripts.ts";
 import { createStage, type Stage, type StageOptions } from "./stage.ts";
 
@@ -310,4 +312,139 @@ test("the iSCSI volume of an ignored DaemonSet's pod stays, while a finalizer ke
     1,
     [],
   ]);
+});
+
+test("no fence rests on a list of the Leases that was under way long before its plan", async () => {
+  for (const seed of SEEDS) {
+    const slowMs = new Map<string, number>();
+    const wrap = (ports) => {
+      async function get(table, key) {
+        const [row, ms] = [await ports.rows.get(table, key), slowMs.get(table)];
+        if (slowMs.delete(table)) await ports.clock.sleep(ms);
+        return row;
+      }
+      return { ...ports, rows: { ...ports.rows, get } };
+    };
+    const nodes = ["n0", "n1", "n2"].map((name) => ({ name, controlPlane: true }));
+    const policy = { ...FENCING, silentForMs: 60_000, watchEveryMs: 5_000 };
+    const stage = await createStage({ seed, nodes, wrap, policy });
+    stage.hang("n0");
+    await stage.advance(45_000);
+    stage.hang("n1");
+    await stage.advance(15_000, () => stage.now() - stage.host("n1").renewals.at(-1) >= 9_000);
+    slowMs.set("sim/mass-silence", 24_000);
+    await stage.advance(6_000, () => slowMs.size === 0);
+    slowMs.set("sim/cases", 16_000);
+    await stage.advance(60_000);
+    expect(sent(stage, "powerOff")).toEqual([]);
+  }
+});
+
+test("a yes to a fence ends with its Lease, which may have moved before it went", async () => {
+  const stage = await createStage({ policy: { fence: "approve" } });
+  stage.mute("n0");
+  await stage.advance(17_000);
+  await stage.answer(stage.api().release({ target: "node/n0", by: "ada", fence: true }));
+  stage.living()[0].stall(85_000);
+  stage.mute("n0", false);
+  await stage.advance(80_000);
+  stage.deleteNode("n0");
+  await stage.advance(60_000);
+  expect(sent(stage, "powerOff")).toEqual([]);
+});
+
+test("a cleanup does not give up a machine that is left off before anybody has been told so", async () => {
+  const stage = await createStage({ cloud: "hetzner", policy: { ...FENCING, fenceTimeoutMs: 90_000 } });
+  const { id } = stage.host("n0");
+  stage.model.world.stickMachine(id, { stop: "never" });
+  stage.hang("n0");
+  await stage.advance(300_000, () => stage.seen.has("hold: could-not-fence"));
+  await stage.advance(20_000);
+  stage.model.world.stickMachine(id, {});
+  await stage.answer(stage.api().cleanup({}));
+  expect(stage.seen).toContain("hold: left-off");
+});
+
+test.for(["iscsi", "disk"] as const)(
+  "a placeholder keeps an ignored volume that no sweep saw on the deleted Node (%s)",
+  async (storage) => {
+    const apps = [
+      { name: "db", on: ["n0"] },
+      { name: "kept", on: ["n1"], storage, ignored: "claim" },
+    ] as const;
+    const stage = await createStage({ apps, policy: { sweepEveryMs: 3_600_000 } });
+    stage.cordon("n1");
+    stage.cordon("n2");
+    stage.forceDeletePods("n1");
+    await stage.advance(40_000, () => stage.runningOn("kept").includes("n0"));
+    stage.powerOff("n0");
+    stage.deleteNode("n0");
+    const { api } = stage.model;
+    for (const pod of api.podsOn("n0")) if (pod.app === "kept") api.remove("pod", pod);
+    await stage.rows.delete("sim/memories", "node/n0");
+    await stage.hint("node/n0");
+    await stage.advance(100_000);
+    expect([sent(stage, "createNode").length, stage.ledger.violations]).toEqual([1, []]);
+  },
+);
+
+test("no claim is discarded on an old reading of the other members", async () => {
+  for (const seed of SEEDS) {
+    let isDone = false;
+    async function listener({ plan }: IncidentView): Promise<void> {
+      if (isDone || !plan.steps.some(({ action }) => action === "discard")) return;
+      isDone = true;
+      stage.terminate("n1");
+      await stage.living()[0].clock.sleep(24_000);
+    }
+    const apps = [{ name: "db", on: ["n0", "n1"], storage: "local", replicated: "claim" }] as const;
+    const stage = await createStage({ seed, apps, listener, policy: { discardLocalAfterMs: 90_000, fence: "off" } });
+    stage.terminate("n0");
+    await stage.advance(200_000);
+    expect([isDone, sent(stage, "remove claim")]).toEqual([true, []]);
+  }
+});
+
+test("a turn that was taken and not used still waits for the member before it", async () => {
+  const stage = await createStage({
+    nodes: ["n0", "n1", "n2", "n3", "n4"],
+    apps: [{ name: "db", on: ["n0", "n1", "n2", "n3"], storage: "local", replicated: "claim" }],
+    policy: { discardLocalAfterMs: 30_000, fence: "off" },
+    isFunction: true,
+  });
+  stage.terminate("n0");
+  stage.terminate("n1");
+  await untilSent(stage, "remove volume");
+  const [process] = stage.living();
+  process.beforeWrite = (verb) => verb === "remove" && process.crash();
+  await stage.advance(300_000, () => !process.alive);
+  stage.hang("n4");
+  expect(await holdsAfter(stage, 100_000)).toContainEqual(expect.objectContaining({ code: "one-at-a-time" }));
+  expect(sent(stage, "remove claim")).toHaveLength(1);
+});
+
+test("a hook's last answer waits for the right credentials, though an heir has the node's name", async () => {
+  const stage = await createStage({ policy: { drainOnNotice: true, terminationHooks: ["drain"] } });
+  const faults = createFaults(stage, createRandom(0, 3), stage.now() + 200_000);
+  faults.inject("termination hook", stage.host("n0"));
+  await untilSent(stage, "patchNode");
+  stage.links.cloud.credentials = "foreign";
+  stage.terminate("n0");
+  await stage.advance(12_000);
+  faults.inject("name inherited", stage.host("n0"));
+  await stage.advance(120_000);
+  stage.links.cloud.credentials = "right";
+  await expectSettled(stage);
+});
+
+test("a repair leaves the volume of an ignored pod that has ended", async () => {
+  const stage = await createStage({ apps: [{ name: "web", on: ["n0"], kind: "Deployment", ignored: "pod" }] });
+  const { id, machine } = stage.host("n0");
+  const [disk] = machine.mounts;
+  stage.controllerManager("slow");
+  stage.shutDown("n0", 5_000, stage.model.world.reboot);
+  await stage.advance(6_000);
+  stage.model.world.detach(disk, id);
+  await stage.advance(150_000);
+  expect(sent(stage, "remove attachment")).toEqual([]);
 });

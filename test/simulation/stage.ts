@@ -133,6 +133,7 @@ export async function createStage(options: StageOptions = {}) {
         for (const { id } of code === "ids-disagree" ? model.hosts : [])
           if (reason.includes(id)) ledger.seenAsHeir.add(id);
         seen.add(`hold: ${code}`);
+        if (code === "left-off") ledger.leftOffIn.push(after.plan);
         const machine = code === "could-not-fence" && world.machines.get(after.plan.machine?.id ?? "");
         if (machine && machine.power === "running" && !before?.plan.holds.some((each) => each.code === code))
           ledger.toldToStopAtMs.set(machine.id, time.now());

@@ -101,3 +101,12 @@ test("with only a wall clock, goes on after a step back, and reports a step forw
   ask();
   expect(clock.steadySinceMs()).toBe(steppedAtMs);
 });
+
+test.each([-STEP_MS, -MINUTE_MS / 2])("catches up after a suspend that a step of %i ms has hidden", (stepMs) => {
+  const { clock, time, ask } = machine();
+  ask();
+  time.wall += stepMs + MINUTE_MS;
+  time.server += MINUTE_MS;
+  ask();
+  expect(Math.abs(clock.now() - time.server)).toBeLessThanOrEqual(1_000);
+});

@@ -37,7 +37,7 @@ const TRANSITIONS: readonly [from: readonly State[], to: State, when: (facts: Fa
   [["stuck"], "leftOff", (f) => f.readsOff],
   [["stuck"], "none", (f) => f.runs || f.wasHeard],
   [["failed"], "none", (f) => f.readsOff || f.wasHeard || f.hasRestarted],
-  [["leftOff"], "none", (f) => f.runs || f.wasHeard || f.isTidied],
+  [["leftOff"], "none", (f) => f.runs || f.wasHeard || (f.isTidied && f.wasLeftOff)],
 
   [["off", "waking", "starting", "booting"], "none", (f) => f.wasHeard || f.isLetGo],
   [["off"], "starting", (f) => f.starts.length > 0],
@@ -119,6 +119,7 @@ function factsOf(fence: Fence | undefined, input: Input, { verdict, machine, las
     hasTriedEnough: thisSilence.filter((each) => mayHaveHappened(each) && !each.step.ordered).length >= MOST_STOPS,
     stopWasAccepted: stops.some(({ result }) => result === "done"),
     wasSeenStopping: (input.notes.lastDown?.atMs ?? 0) >= atMs,
+    wasLeftOff: input.notes.fence?.state === "leftOff",
     isTidied: asked === "cleanup",
     stopMayLand: askedAtMs < inDoubtUntilMs,
     stopCouldLandSince: atMs < inDoubtUntilMs,

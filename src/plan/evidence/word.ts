@@ -19,14 +19,20 @@ export function standingOf(input: Input, judgement: Judgement): Pick<Notes, "ord
   const machine = judgement.machine?.id;
   const isAboutIt = (word: Order): boolean => !machine || !word.machine || word.machine === machine;
   const named = <W extends Order>(word: W): W => ({ ...word, machine: word.machine ?? machine });
+  const stamped = (answer: GivenAnswer): GivenAnswer =>
+    answer.question === "fence" && answer.approved
+      ? { ...answer, stamp: answer.stamp ?? snapshot.lease?.stamp }
+      : answer;
 
   // A release that an order has set going is carried through.
   const isUnderWay = ({ at }: Order): boolean =>
     attempts.some((each) => each.step.ordered && each.startedAtMs >= at.ms && mayHaveHappened(each));
 
   // One yes buys one power-off, of the boot that the person saw.
-  const isSpent = ({ at }: GivenAnswer): boolean =>
+  const isSpent = ({ at, stamp }: GivenAnswer): boolean =>
     judgement.verdict === "gone" ||
+    // A Lease that has gone may have moved first.
+    (stamp !== undefined && stamp !== snapshot.lease?.stamp && !snapshot.unreachable) ||
     isSucceeded(notes.fence, judgement.machine) ||
     (judgement.lastDown !== undefined && judgement.lastDown.atMs >= at.ms) ||
     attempts.some(
@@ -47,7 +53,7 @@ export function standingOf(input: Input, judgement: Judgement): Pick<Notes, "ord
   const { order } = notes;
   return {
     order: order && isAboutIt(order) && (!hasLapsed(order, input) || isUnderWay(order)) ? named(order) : undefined,
-    answers: notes.answers.filter(stands).map((answer) => followed(named(answer), snapshot)),
+    answers: notes.answers.filter(stands).map((answer) => followed(stamped(named(answer)), snapshot)),
   };
 }
 

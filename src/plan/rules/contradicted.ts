@@ -26,8 +26,9 @@ function advise(use: VolumeUse, situation: Situation): Advice {
   const { snapshot } = situation;
   const { attachment } = use;
   const twins = twinsOf(use, snapshot.volumeUses);
-  const users = snapshot.pods.filter((pod) => isActive(pod) && twins.some((twin) => usesVolume(pod, twin)));
-  if ([...twins, ...users].some(({ ignored }) => ignored)) return {};
+  const claimants = snapshot.pods.filter((pod) => twins.some((twin) => usesVolume(pod, twin)));
+  if ([...twins, ...claimants].some(({ ignored }) => ignored)) return {};
+  const users = claimants.filter(isActive);
   const isSettled = attachment && (attachment.attached || attachment.deletedAtMs !== undefined);
   const proof = isSettled && users.every(({ containers }) => containers !== "running") && proveDetached(use, snapshot);
   return proof ? clear(proof, use, attachment, users, situation) : explain(use, users, situation);

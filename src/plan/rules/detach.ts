@@ -25,7 +25,6 @@ export type Detaching = Advice &
 
 export function detachDisks(proof: ProofOfDeath, situation: Situation): Detaching {
   const { snapshot, attempts } = situation;
-  if (!proof.machine) return { stuck: [], goesFirst: false };
   // Every volume, since a call in doubt still matters once its disk looks free.
   const each = snapshot.volumeUses.map((use) => ({ use, advice: detachOne(proof, use, situation) }));
   const isRefused = ({ key }: Proposal): boolean => triesOf(attempts, key).at(-1)?.result === "refused";
@@ -45,12 +44,14 @@ export function detachDisks(proof: ProofOfDeath, situation: Situation): Detachin
   return { ...all, steps: steps.slice(0, now), later: [...steps.slice(now), ...all.later], stuck, goesFirst };
 }
 
+const keyOf = (disk: Ref, force = false): string => `${force ? "force-" : ""}detach:${disk.id}`;
+
 const detachStep = (proof: ProofAtSource, use: VolumeUse, disk: Ref, force = false): ProposalOf<"detach"> => ({
   action: "detach",
   proof,
   disk,
   force,
-  key: `${force ? "force-" : ""}detach:${disk.id}`,
+  key: keyOf(disk, force),
   summary: `${force ? "Force-detach" : "Detach"} ${disk.id} (${titleOf(use)}) from ${proof.machine.id}`,
   reason: force
     ? "A plain detach has not finished. Check the filesystem before you trust it: a forced detach flushes nothing."
@@ -58,18 +59,19 @@ const detachStep = (proof: ProofAtSource, use: VolumeUse, disk: Ref, force = fal
   about: [titleOf(use)],
 });
 
-function detachOne(proof: ProofAtSource, use: VolumeUse, situation: Situation): Advice {
+function detachOne(proof: ProofOfDeath, use: VolumeUse, situation: Situation): Advice {
   const { snapshot, machine, triage, attempts, nowMs, patiently } = situation;
   if (!use.diskRef) return {};
-  const step = detachStep(proof, use, use.diskRef);
   const facts = { volume: titleOf(use), disk: use.diskRef.id };
 
-  const doubtMs = doubtEndsAtMs(triesOf(attempts, step.key), snapshot.traits);
+  const doubtMs = doubtEndsAtMs(triesOf(attempts, keyOf(use.diskRef)), snapshot.traits);
   if (snapshot.traits?.detach === "unaddressed" && nowMs < doubtMs)
     return { holds: [hold("detach-in-doubt", facts, doubtMs)] };
-  if (!triage.going.includes(use)) return {};
+  // A person's word allows no call to the source.
+  if (!proof.machine || !triage.going.includes(use)) return {};
   if (use.disk?.state === "unknown")
     return { holds: [patiently("disk-unknown", { ...facts, detail: use.disk.detail ?? "" })] };
+  const step = detachStep(proof, use, use.diskRef);
   const holder = holderOf(use, machine);
   return holder ? (underWay(use, step, holder, situation) ?? whenSafe(use, step, situation)) : {};
 }

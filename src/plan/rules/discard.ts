@@ -97,7 +97,7 @@ function adviseOn(pod: Pod, uses: readonly Pinned[], situation: Situation): Advi
 
   const workload = snapshot.workloads.find(({ uid }) => uid === pod.owner?.uid);
   const emptied = [...bound, ...unpinnedBeside(bound, snapshot)];
-  const held = unmarked(pod, emptied) ?? cameBack(pod, bound, situation) ?? outOfTurn(pod, workload, situation);
+  const held = unmarked(pod, emptied) ?? cameBack(pod, bound, situation) ?? outOfTurn(pod, uses, workload, situation);
   if (held || !workload) return { holds: held ? [held] : [], stranded: [pod] };
 
   const size = Math.max(workload.members.length, workload.claimed ?? 0);
@@ -156,7 +156,12 @@ function cameBack(pod: Pod, uses: readonly Bound[], { snapshot: { node }, attemp
   return again ? hold("pod-returns/afresh", { pod: pathOf(pod), node: node.name }) : undefined;
 }
 
-function outOfTurn(pod: Pod, workload: Workload | undefined, situation: Situation): Hold | undefined {
+function outOfTurn(
+  pod: Pod,
+  uses: readonly Pinned[],
+  workload: Workload | undefined,
+  situation: Situation,
+): Hold | undefined {
   const { snapshot, policy, notes, nowMs, since, patiently } = situation;
   const facts = { pod: pathOf(pod), ms: policy.discardLocalAfterMs };
   const untilMs = since("lost") + facts.ms;
@@ -165,7 +170,9 @@ function outOfTurn(pod: Pod, workload: Workload | undefined, situation: Situatio
   if (nowMs < untilMs && !isApproved(notes, "discard", facts.pod)) return hold("discard-wait", facts, untilMs);
   if (snapshot.node?.ready) return hold("still-ready", {});
 
-  const { turn } = workload;
+  // A turn whose claims are all still there has not been used, and the one before it still counts.
+  const isOnlyTried = uses.every(isBound) && uses.some(({ name }) => triesOf(situation.attempts, `discard:${name}`)[0]);
+  const turn = workload.turn?.member === pod.name && isOnlyTried ? workload.turn.before : workload.turn;
   if (!turn || turn.member === pod.name) return undefined;
   // Timed while it is Ready too, or a member that flaps would never be asked about.
   const stuck = patiently("one-at-a-time/stuck", { ...facts, member: turn.member });

@@ -27,10 +27,12 @@ function isAnswered(hook: Hook, situation: Situation): boolean {
 }
 
 function answer(waiting: Hook, situation: Situation): Advice {
-  const { notes, doubt, nowMs, since } = situation;
+  const { snapshot, notes, doubt, nowMs, since } = situation;
   const over = !notes.drain || notes.drain.end !== undefined || nowMs >= notes.drain.deadlineAtMs;
-  // A failed read may hide the wrong credentials, on which the last answer must not be wasted.
-  const blind = hasCode(doubt, "wrong-credentials") || (over && hasCode(doubt, "cloud-unknown"));
+  const { machines, witness } = snapshot;
+  // A read that fails or finds nothing may hide the wrong credentials, on which the last answer must not be wasted.
+  const isUnseen = machines.length > 0 && machines.every(({ power }) => power === "missing" || power === "unknown");
+  const blind = hasCode(doubt, "wrong-credentials") || (over && doubt && isUnseen && !witness);
   if (blind && nowMs < since("hook") + LONGEST_BLIND_MS) return { holds: [hold("hook/unseen", {})] };
 
   const step = (answer: "wait" | "continue", key: string | number, summary: string, reason: string): Proposal => ({

@@ -175,7 +175,7 @@ export function judgeFences(ledger: Ledger) {
   return {
     /** With no `store`, the read was not about this machine, and no store keeps what it showed. */
     shown(host: Host, power: Power, store: string | undefined): void {
-      if (power !== "changing" && power !== "off") return;
+      if (power !== "changing" && power !== "off" && power !== "suspended") return;
       const key = `${store} ${host.id}`;
       shownChangingAtMs.set(host.id, time.now());
       shownChanging.set(key, [...(shownChanging.get(key) ?? []).slice(-2), time.now()]);

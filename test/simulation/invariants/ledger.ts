@@ -1,4 +1,5 @@
 // What the invariants go by: the world's truth, what people have asked for, and what unmoor has been shown and has sent.
+import type { Plan } from "../../../src/model/plan.ts";
 import type { Mode, Policy } from "../../../src/model/policy.ts";
 import { canWrite, isGone } from "../../lab/world.ts";
 import { isIscsi, type Pod, type Volume } from "../model/api.ts";
@@ -90,6 +91,8 @@ export function createLedger(model: Model, mode: Mode, policy: Policy, projects:
     stoppedByUs: new Set<Host>(),
     /** For each machine that still ran, when a person was told that it could not be fenced. */
     toldToStopAtMs: new Map<string, number>(),
+    /** Each plan that has told a person of a machine that is left off. */
+    leftOffIn: [] as Plan[],
     /** The machines of which a person is being told that another may have inherited their name. */
     heldForHeir: new Set<string>(),
     /** The machines that a stored plan has named as a second one behind a node. */

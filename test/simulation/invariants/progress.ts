@@ -92,6 +92,8 @@ export function judgeProgress(ledger: Ledger, isKnown: (host: Host) => boolean) 
     volume.home === undefined &&
     !ledger.isIgnoredVolume(volume) &&
     !ledger.isLastCopy(volume, name, 10_000) &&
+    (!volume.hasReplicas ||
+      [...api.replica.values()].some((each) => each.volume === volume.handle && each.node !== name && each.healthy)) &&
     !world.disks.get(volume.diskId ?? "")?.root &&
     !api.podsOn(name).some((pod) => pod.ignored && pod.claims.includes(volume.claim?.name ?? "")) &&
     (!(volume.hasReplicas || volume.driver === CEPH) || driverRuns()) &&
@@ -206,7 +208,10 @@ export function judgeProgress(ledger: Ledger, isKnown: (host: Host) => boolean) 
       const concerned = hosts.filter(
         ({ id, name }) => names.includes(name) || disk?.holders.some(({ machineId }) => machineId === id),
       );
-      const own = (host: Host): boolean => host.name === pod.node && isInCharge(host) && !volume.hasReplicas;
+      // An attachment stays while a running container uses it.
+      const isIdle = (host: Host): boolean => !usersOf(volume, host.name).some((each) => runsOn(host, each));
+      const own = (host: Host): boolean =>
+        host.name === pod.node && isInCharge(host) && !volume.hasReplicas && isIdle(host);
       return (
         !disk?.root &&
         !disk?.deleted &&
@@ -288,10 +293,12 @@ export function judgeProgress(ledger: Ledger, isKnown: (host: Host) => boolean) 
       ({ atMs, accepted }) =>
         !accepted || ledger.hinderedUntilMs() > atMs || offAtMs > atMs + policy.fenceTimeoutMs - 2 * PROOF_MS,
     );
-    const told = incidents.filter(({ plan }) =>
-      plan.holds.some(({ code, reason }) => code === "left-off" && reason.includes(host.id)),
+    // A cleanup is that person's answer.
+    const plans = ledger.counts["fault: sweep or cleanup"] ? ledger.leftOffIn : incidents.map(({ plan }) => plan);
+    const told = plans.filter(({ holds }) =>
+      holds.some(({ code, reason }) => code === "left-off" && reason.includes(host.id)),
     );
-    return told.some(({ plan }) => isInDoubt || !plan.machine);
+    return told.some((plan) => isInDoubt || !plan.machine);
   }
 
   /** A cleanup gives up a machine that keeps failing to start. */

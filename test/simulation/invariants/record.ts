@@ -50,6 +50,8 @@ export function judgeRecord(ledger: Ledger, inner: Witness) {
   const late = new Map<string, { step: Attempt["step"]; subject: string | undefined }>();
 
   function isAbout(subject: string | undefined, write: Write): boolean {
+    if (write.verb === "powerOff" || write.verb === "powerOn")
+      return subject === `node/${ledger.host(write.machine).name}`;
     const isOfNode = write.verb === "patchNode" || write.verb === "setVolumesInUse";
     return !isOfNode || subject === `node/${write.object.name}`;
   }

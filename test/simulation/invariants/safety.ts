@@ -315,6 +315,8 @@ export function judgeSafety(ledger: Ledger): Witness {
       lifted.some(({ key }) => key === KEEP_OFF) &&
       ledger.deadForMs(host) > RECONCILE_MS &&
       isProven(host) &&
+      // The taint does not stand in an heir's way, and a machine that was made again can look like one.
+      !host.machine.generation &&
       model.hosts.every((other) => other === host || other.name !== node.name)
     ) {
       requireCleared(node.name);
