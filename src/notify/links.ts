@@ -8,7 +8,9 @@ export type LinkRequest = Readonly<{
   /** The operator's token. Changing it ends every link. */
   secret: string;
   publicUrl: string;
-  incident: Readonly<{ id: string; approval?: Readonly<{ askedAtMs: number }> }>;
+  /** The incident, and when it asked its question. */
+  id: string;
+  askedAtMs: number;
   nowMs: number;
 }>;
 
@@ -25,10 +27,9 @@ async function sealOf(secret: string, claims: string): Promise<string> {
   return hex(await hmac(key, claims)).slice(0, 40);
 }
 
-export async function signLink({ secret, publicUrl, incident, nowMs }: LinkRequest): Promise<string> {
-  if (!incident.approval) throw new Error(`Incident ${incident.id} asks no question.`);
-  const times = [incident.approval.askedAtMs, nowMs + LINK_LIFE_MS].map((ms) => Math.floor(ms).toString(36));
-  const claims = [incident.id, ...times].join(".");
+export async function signLink({ secret, publicUrl, id, askedAtMs, nowMs }: LinkRequest): Promise<string> {
+  const times = [askedAtMs, nowMs + LINK_LIFE_MS].map((ms) => Math.floor(ms).toString(36));
+  const claims = [id, ...times].join(".");
   return `${publicUrl.replace(/\/+$/, "")}/approve/${claims}.${await sealOf(secret, claims)}`;
 }
 

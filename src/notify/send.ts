@@ -43,7 +43,7 @@ async function messageFor({ scope, publicUrl, secret, clock }: NotifyDeps, { not
   const { incident: id, question: approval, urgency, next } = notice;
   const approveUrl =
     publicUrl && secret && id && approval && urgency !== "info"
-      ? await signLink({ secret, publicUrl, incident: { id, approval }, nowMs: clock.wall() })
+      ? await signLink({ secret, publicUrl, id, askedAtMs: approval.askedAtMs, nowMs: clock.wall() })
       : undefined;
   const url = publicUrl && `${publicUrl}/${id ? `incidents/${id}` : ""}`;
   return { ...message, next: next && pasteable(next, { cluster: scope, url: publicUrl }), approveUrl, url };

@@ -94,7 +94,8 @@ test("the page takes a yes after a no, but not from a link or from a form that p
   const s = await asked();
   const incident = await s.incident();
   const path = `/incidents/${incident.id}`;
-  const link = await signLink({ secret: TOKENS.operator, publicUrl: "", incident, nowMs: s.now() });
+  const asking = { id: incident.id, askedAtMs: incident.approval.askedAtMs };
+  const link = await signLink({ secret: TOKENS.operator, publicUrl: "", ...asking, nowMs: s.now() });
   const { page, post, csrf } = await signedIn(s, TOKENS.operator, "bob");
   const approve = (form: string) => ({ csrf, answer: "approve", question: fieldOf(form, "question") });
   const earlier = await page(path);

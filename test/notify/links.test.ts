@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { LINK_LIFE_MS, signLink, verifyLink } from "../../src/notify/links.ts";
 
 const [SECRET, NOW] = ["operator-token", 1_800_000_000_000];
-const incident = { id: "0mjl3k2aa-9f3c1d", approval: { askedAtMs: NOW - 5 } };
-const link = await signLink({ secret: SECRET, publicUrl: "https://example.com/unmoor/", incident, nowMs: NOW });
+const incident = { id: "0mjl3k2aa-9f3c1d", askedAtMs: NOW - 5 };
+const link = await signLink({ secret: SECRET, publicUrl: "https://example.com/unmoor/", ...incident, nowMs: NOW });
 const token = link.replace("https://example.com/unmoor/approve/", "");
 
 test("a link names one question of one incident, until it expires", async () => {

@@ -89,7 +89,7 @@ export function stage(tokens: Tokens = TOKENS) {
   // These tests try hundreds of forgeries. Their pacing is tested in test/http.
   const throttle = async () => false;
   const app = createApp({ api, tokens, log, clock: { now: () => world.nowMs }, throttle });
-  const link = (incident = world.incident) =>
-    signLink({ secret: TOKENS.operator, publicUrl: "", incident, nowMs: world.nowMs });
+  const link = ({ id, approval } = world.incident) =>
+    signLink({ secret: TOKENS.operator, publicUrl: "", id, askedAtMs: approval.askedAtMs, nowMs: world.nowMs });
   return { app, world, api, lines, link };
 }

@@ -184,11 +184,7 @@ export async function play(lab: RealLab, name: string, story: Story): Promise<Re
     await app.writesOn(app.home() as Vm);
     const verdict = await ifMountsShow("a pod's end", app.home() as Vm, app.judge);
     if (!story.control) lab.assertSafe();
-    if (source)
-      assert.deepEqual(
-        [runner.ec2, runner.hetzner, runner.openstack].flatMap(({ calls }) => calls),
-        [],
-      );
+    if (source) assert.deepEqual(runner.cloudCalls(), []);
     return { story, timings: scene.timings, ...verdict };
   } catch (error) {
     lab.log(await (release ?? runner).transcript());

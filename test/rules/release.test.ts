@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { KEEP_OFF, OUT_OF_SERVICE } from "../../src/model/marks.ts";
 import {
   advice,
+  ago,
   attachment,
   decision,
   disk,
@@ -314,4 +315,17 @@ test("a finalizer that keeps its volume attached for good, is a person's to look
   const given = { ...free, pods, node: node({ unschedulable: true, volumesInUse: [] }) };
   const notes = { since: { "pod-finalizer/attached:shop/db-0": NOW - 300_000 } };
   expect(advice({ ...given, notes, policy: { podFinalizers: kept.finalizers } })).toContain("ask pod-finalizer");
+});
+
+test("a person's word frees nothing while a detach that names no machine may still land", () => {
+  const given = {
+    machines: [machine("unknown")],
+    node: node({ ready: false }),
+    lease: lease(400_000),
+    traits: traits({ detach: "unaddressed" }),
+    notes: { confirmation: { by: "ops", at: ago(0), uid: "a-uid", stamp: "s1" } },
+  };
+  const detach = (agoMs: number) => [tried({ action: "detach", key: "detach:d-1" }, "unknown", agoMs)];
+  expect(advice({ ...given, attempts: detach(10_000) })).toEqual(["wait detach-in-doubt"]);
+  expect(advice({ ...given, attempts: detach(60_000) })).toContain("delete");
 });

@@ -366,24 +366,21 @@ test("a cleanup does not give up a machine that is left off before anybody has b
 });
 
 test.for(["iscsi", "disk"] as const)(
-  "a placeholder keeps an ignored volume that no sweep saw on the deleted Node (%s)",
+  "a placeholder keeps an ignored volume that nothing remembers on the deleted Node (%s)",
   async (storage) => {
     const apps = [
       { name: "db", on: ["n0"] },
-      { name: "kept", on: ["n1"], storage, ignored: "claim" },
+      { name: "kept", on: ["n0"], storage, ignored: "claim" },
     ] as const;
     const stage = await createStage({ apps, policy: { sweepEveryMs: 3_600_000 } });
-    stage.cordon("n1");
-    stage.cordon("n2");
-    stage.forceDeletePods("n1");
-    await stage.advance(40_000, () => stage.runningOn("kept").includes("n0"));
+    const { api } = stage.model;
+    await stage.rows.delete("sim/memories", "node/n0");
     stage.powerOff("n0");
     stage.deleteNode("n0");
-    const { api } = stage.model;
-    for (const pod of api.podsOn("n0")) if (pod.app === "kept") api.remove("pod", pod);
-    await stage.rows.delete("sim/memories", "node/n0");
-    await stage.hint("node/n0");
-    await stage.advance(100_000);
+    for (const pod of api.podsOn("n0")) if (pod.app === "kept") api.remove("pod", pod, { forced: true });
+    await stage.advance(1_000);
+    await stage.hint("pod/db/db-0");
+    await untilSent(stage, "createNode");
     expect([sent(stage, "createNode").length, stage.ledger.violations]).toEqual([1, []]);
   },
 );
