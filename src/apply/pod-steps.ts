@@ -6,6 +6,7 @@ import { asRetry, type Guard, type Write } from "./recheck.ts";
 
 const MOST_RACES = 4;
 const MARKED = "It was marked as failed.";
+const MAYBE_MARKED = "No answer said whether it was marked as failed.";
 
 /**
  * First marks the pod as failed by a disruption, as Kubernetes' pod collector does. Without that a Job counts it as a
@@ -50,7 +51,8 @@ export async function removePod(step: ProposalOf<"delete">, deps: ApplyDeps, gua
   const isInDoubt = failed?.result === "unknown";
   if (removed === "gone") return { result: isInDoubt ? "unknown" : "stale", detail: "It has gone." };
   if (removed.result === "done") return { result: "done", detail: failed?.detail };
-  const told = isFailed ? { ...removed, detail: `${MARKED} ${removed.detail ?? ""}`.trim() } : removed;
+  const before = isFailed ? MARKED : isInDoubt ? MAYBE_MARKED : undefined;
+  const told = before ? { ...removed, detail: `${before} ${removed.detail ?? ""}`.trim() } : removed;
   // Any other result would say that nothing has happened.
   return (isFailed || isInDoubt) && removed.result !== "refused" ? { ...told, result: "unknown" } : told;
 }

@@ -35,7 +35,7 @@ import { lastStanding } from "./leader.ts";
 import { locate } from "./locate.ts";
 import { decide, drain, release } from "./orders.ts";
 import { createStoreOutage } from "./outage.ts";
-import { endPause, pausesOf, startPause } from "./pause.ts";
+import { type Dating, endPause, pausesOf, startPause } from "./pause.ts";
 import type { Ports } from "./ports.ts";
 import { createReadiness } from "./readiness.ts";
 import { reconcile } from "./reconcile.ts";
@@ -137,6 +137,11 @@ export function createController(ports: Ports): Controller {
     storedConfig = config;
   }
 
+  const undated = new Set<Dating>();
+  async function datePauses(): Promise<void> {
+    for (const date of undated) if (await date()) undated.delete(date);
+  }
+
   function work(job: Job): Promise<unknown> | undefined {
     switch (job.kind) {
       case "watch": {
@@ -147,7 +152,7 @@ export function createController(ports: Ports): Controller {
           .then(retryStrangers)
           .then(storeConfig)
           .then(watch.run)
-          .finally(() => Promise.all([lease, ports.onWatch?.(ports)]))
+          .finally(() => Promise.all([lease, datePauses(), ports.onWatch?.(ports)]))
           .finally(readiness.watched);
       }
       case "sweep":
@@ -267,7 +272,8 @@ export function createController(ports: Ports): Controller {
         const { reason, next } = holdOfRival(rival);
         throw new Problem("refused", `Nothing was paused. ${reason} ${next}`);
       }
-      await startPause(context, order);
+      const date = await startPause(context, order);
+      if (!(await date())) undated.add(date);
       log.info("paused", { cluster, target: order.target, by: order.by, reason: order.reason });
       return afterPause("a pause", order);
     },

@@ -2,8 +2,9 @@
 
 import type { Restraint } from "../model/consent.ts";
 import { hold } from "../model/holds/holds.ts";
-import { type Hold, isQuiet } from "../model/plan.ts";
+import { type Hold, isDead, isQuiet } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
+import { isApproved } from "../plan/evidence/word.ts";
 import type { Damage } from "../store/damage.ts";
 import { indexOf, type Memories } from "../store/memories.ts";
 import { ONLY } from "../store/store.ts";
@@ -70,7 +71,10 @@ export async function settleDamage(
   const isForgotten = memories !== undefined && isQuiet(decision.plan) && !snapshot.node && !snapshot.unreachable;
   // The row may have been a no to a discard, on which an order to release says nothing.
   const hasLocalData = snapshot.unreachable || volumeUses.some(({ volume, claim }) => volume?.pinnedTo && claim);
-  const settled = decision.plan.verdict === "alive" || (input.asked === "release" && !hasLocalData) || isForgotten;
+  // Nor does it on a no to a fence, while the machine may run.
+  const mayBeFenced = !isDead(decision.plan.verdict) && !isApproved(decision.notes, "fence");
+  const isOrdered = input.asked === "release" && !hasLocalData && !mayBeFenced;
+  const settled = decision.plan.verdict === "alive" || isOrdered || isForgotten;
   const isIts = (damage: Damage): boolean =>
     heldBy(damage) === subject ||
     (damage.table === "attempts" && damage.key.startsWith(`${incident}/`)) ||

@@ -1,6 +1,6 @@
 // When to look again: soon after a change, and less often the longer nothing changes. The CSI driver shares our quota.
 
-import { isMarked } from "../model/marks.ts";
+import { isMarked, TAINT_MARK } from "../model/marks.ts";
 import { isQuiet, type Plan, waitsForPerson } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import type { Clock } from "../model/time.ts";
@@ -92,7 +92,9 @@ function longestPauseMs(plan: Plan, snapshot: Snapshot, quietMs: number): number
   const { node, nodeName, unreachable, volumeUses, surroundings } = snapshot;
   // Our marks must come off a machine that has been started. A Node that is unread may have some.
   const marked = node ? isMarked(node) : nodeName !== undefined && unreachable !== undefined;
-  if (marked && plan.verdict !== "gone" && plan.verdict !== "alive") return quietMs < 60_000 ? 5_000 : 15_000;
+  // The one that frees volumes must come off before the machine has booted, however long it has been on.
+  const isUrgent = quietMs < 60_000 || node?.annotations[TAINT_MARK] !== undefined;
+  if (marked && plan.verdict !== "gone" && plan.verdict !== "alive") return isUrgent ? 5_000 : 15_000;
   const readsDisks = volumeUses.some(({ disk }) => disk);
   const usualMs = quietMs > HOUR_MS || (readsDisks && waitsForPerson(plan)) ? 60_000 : 15_000;
   const silent = waitsForPerson(plan) ? (surroundings?.heartbeats.silent ?? 0) : 0;

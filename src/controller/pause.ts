@@ -1,7 +1,7 @@
 // `unmoor pause`: a row for the cluster, or for one node, which every process of the store reads before it acts.
 
 import type { PauseOrder, ResumeOrder } from "../model/api.ts";
-import { Problem } from "../model/errors.ts";
+import { Forbidden, Problem } from "../model/errors.ts";
 import { type Entry, type Pause, pauseIn } from "../model/history.ts";
 import type { IncidentView } from "../model/incident.ts";
 import { ONLY } from "../store/store.ts";
@@ -45,7 +45,10 @@ async function checkSeen({ store, clock }: Context, order: ResumeOrder): Promise
 const overtaken = (news = "The pause has changed"): Problem =>
   new Problem("refused", `${news} since you looked, so nothing was changed.`);
 
-export async function startPause(context: Context, order: PauseOrder): Promise<void> {
+/** Dates a pause by the API server's clock. False if that does not answer, and it must be called again. */
+export type Dating = () => Promise<boolean>;
+
+export async function startPause(context: Context, order: PauseOrder): Promise<Dating> {
   const { store, clock, cluster, policy } = context;
   const { target: key = ONLY, by, reason, forMs } = order;
   const put = (atMs: number, expect?: string | null): Promise<string | undefined> =>
@@ -54,12 +57,17 @@ export async function startPause(context: Context, order: PauseOrder): Promise<v
   const atMs = clock.now();
   const version = await put(atMs, expect);
   if (!version) throw overtaken();
-  if (!forMs) return;
-  // After a suspend this clock is behind until the API server next answers, and others would end the pause early.
-  await cluster.leaderLeases
-    .get(policy.nodeSelector)
-    .catch((error: unknown) => error instanceof Problem || Promise.reject(error));
-  if (clock.steadySinceMs() > atMs) await put(clock.now(), version);
+  // After a suspend this clock is behind until the API server next answers, and the pause would end early.
+  return async () => {
+    if (!forMs) return true;
+    const isAnswered = await cluster.leaderLeases.get(policy.nodeSelector).then(
+      () => true,
+      (error: unknown) => (error instanceof Problem ? error instanceof Forbidden : Promise.reject(error)),
+    );
+    if (clock.steadySinceMs() <= atMs) return isAnswered;
+    await put(clock.now(), version);
+    return true;
+  };
 }
 
 export async function endPause(context: Context, order: ResumeOrder): Promise<void> {

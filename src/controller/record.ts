@@ -83,6 +83,7 @@ function sighting(incident: IncidentView, now: Circumstances, deeds: readonly De
     ...standing,
     phase: standing.state === "open" || podsDownIn(plan).length > 0 ? phaseOf(incident, now, last?.phase) : undefined,
     verdict: plan.verdict,
+    heardAtMs: last?.verdict === "alive" && plan.verdict !== "alive" ? now.snapshot.lease?.renewedAtMs : undefined,
     holds: [...new Set(plan.holds.filter(({ needsPerson }) => needsPerson).map(({ code }) => code))],
     ...sightOf(last, now),
     pods: pods.length > 0 ? pods : undefined,

@@ -45,5 +45,6 @@ export function troubledSinceMs(history: History, firstAtMs: number): number {
     // One that has ended has a phase only while its pods are still down.
     return (before.state !== "open" && !before.phase) || (before.verdict === "alive" && verdict !== "alive");
   }
-  return seen.findLast(isStart)?.atMs ?? firstAtMs;
+  const start = seen.findLast(isStart);
+  return start ? Math.min(start.atMs, start.heardAtMs ?? start.atMs) : firstAtMs;
 }

@@ -38,7 +38,9 @@ export function createClock({ wall, monotonic, sleep }: HostTime): SteadyClock {
   let setByMs = 0;
   let driftMs = 0;
   let steadySinceMs = 0;
-  let seen: { first: Leads; last: Leads } | undefined;
+  let last: Leads | undefined;
+  /** The wall clock's lead as the last call left that showed us not to be behind. Older moves explain nothing. */
+  let levelWallMs = 0;
 
   function elapsed(): number {
     const ms = source();
@@ -57,8 +59,8 @@ export function createClock({ wall, monotonic, sleep }: HostTime): SteadyClock {
   }
 
   /** The wall clock says whether the host was upset, and the server by how much: a step back can hide part of a suspend. */
-  function catchUp(leads: Leads, first: Leads, last: Leads): void {
-    const hasWallMoved = [first, last].some(({ wallMs }) => Math.abs(leads.wallMs - wallMs) > LEAST_JUMP_MS);
+  function catchUp(leads: Leads, last: Leads): void {
+    const hasWallMoved = [levelWallMs, last.wallMs].some((wallMs) => Math.abs(leads.wallMs - wallMs) > LEAST_JUMP_MS);
     const behindMs = hasWallMoved ? leads.serverLeastMs - Math.min(0, last.serverMostMs) : 0;
     if (behindMs > LEAST_JUMP_MS) offsetMs += behindMs;
     // With no monotonic time a step forward cannot be kept out, but the server shows that there was one.
@@ -73,17 +75,20 @@ export function createClock({ wall, monotonic, sleep }: HostTime): SteadyClock {
     steadySinceMs: () => steadySinceMs,
     setByMs: () => setByMs,
     compare() {
-      const sentMs = elapsed();
+      // A jump that comes while the request is out says nothing of when it left.
+      const sentMs = elapsed() + offsetMs - setByMs;
+      const sentWallMs = wall() - elapsedMs;
       return (dateMs) => {
         const leads = (): Leads => ({
           wallMs: wall() - now(),
           serverLeastMs: dateMs - now(),
-          serverMostMs: dateMs + ROUNDING_MS - (sentMs + offsetMs),
+          serverMostMs: dateMs + ROUNDING_MS - (sentMs + setByMs),
         });
-        if (seen) catchUp(leads(), seen.first, seen.last);
+        if (last) catchUp(leads(), last);
         else set(leads());
-        seen = { first: seen?.first ?? leads(), last: leads() };
-        driftMs = errorOf(seen.last);
+        last = leads();
+        driftMs = errorOf(last);
+        if (last.serverMostMs <= LEAST_JUMP_MS) levelWallMs = sentWallMs - offsetMs;
       };
     },
   };

@@ -68,6 +68,8 @@ const Seen = Dated.extend({
   phase: Phase.shape.name.optional(),
   summary: z.string().optional(),
   verdict: Verdict.optional(),
+  /** The last heartbeat, where the node was alive until now. */
+  heardAtMs: z.number().optional(),
   /** The codes of the holds that only a person can end. */
   holds: z.array(z.string()).optional(),
   /** The machine's last settled power state. */

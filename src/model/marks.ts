@@ -1,4 +1,5 @@
 // Everything that unmoor leaves on a Node, each recognisable without the store.
+import type { Machine } from "./machine.ts";
 import type { Lease, Node, Taint } from "./records.ts";
 
 /** Keeps new pods off a dead machine whose Node is still Ready. It frees nothing, so it is harmless if left behind. */
@@ -22,14 +23,16 @@ export const FENCE_MARK = "unmoor/fenced";
 /** Label: the Node is a placeholder. */
 export const PLACEHOLDER_MARK = "unmoor/placeholder";
 
-/** With the Lease's stamp, so that a mark that is left behind does not claim a later stop as ours. */
-export const fenceMarkOf = (machine: string, lease: Lease | undefined): string =>
-  lease?.stamp ? `${machine} ${lease.stamp}` : machine;
+type Fenced = Pick<Machine, "id" | "incarnation">;
 
-export function hasFenceMark(node: Node | undefined, machine: string, lease: Lease | undefined): boolean {
-  const mark = node?.annotations[FENCE_MARK];
-  // One that was set with no Lease, or under store format 1, names only the machine.
-  return mark === machine || mark === fenceMarkOf(machine, lease);
+/** With the Lease's stamp and which VM it was, so that a mark that is left behind does not claim a later stop as ours. */
+export const fenceMarkOf = ({ id, incarnation }: Fenced, lease: Lease | undefined): string =>
+  (lease?.stamp ? `${id} ${lease.stamp}` : id) + (incarnation ? ` as ${incarnation}` : "");
+
+export function hasFenceMark(node: Node | undefined, { id, incarnation }: Fenced, lease: Lease | undefined): boolean {
+  const [mark, marked = incarnation] = node?.annotations[FENCE_MARK]?.split(" as ") ?? [];
+  // One that was set with no Lease, or under store format 1, names only the machine. Not every source tells VMs apart.
+  return (mark === id || mark === fenceMarkOf({ id }, lease)) && marked === (incarnation ?? marked);
 }
 
 export const isOurTaint = (taint: Taint): boolean =>

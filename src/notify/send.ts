@@ -2,6 +2,7 @@
 
 import { count } from "../http/metrics/tally.ts";
 import { pasteable } from "../model/commands.ts";
+import { hasPassed, nowOn, plus } from "../model/time.ts";
 import type { Channel, Delivery, Message } from "./channel.ts";
 import type { NotifyDeps } from "./deps.ts";
 import { signLink } from "./links.ts";
@@ -78,12 +79,16 @@ export async function sendNext(
   if (!entry || !queued) return;
   const before = laneOf(entry.value, name);
   if (before.notBeforeMs > clock.now()) return;
-  const lane = { ...before, tries: before.tries + 1, notBeforeMs: clock.now() + CLAIM_MS, throttled: false };
+  const claimedAt = nowOn(clock);
+  const lane = { ...before, tries: before.tries + 1, notBeforeMs: claimedAt.ms + CLAIM_MS, throttled: false };
   if (!(await outbox.put(key, withLane(entry.value, name, lane), entry.version))) return;
 
   const { id, thread, type, incident, atMs } = queued.notice;
   const ref = lane.ref?.thread === thread ? lane.ref.value : undefined;
-  const tried = await send(channel, await messageFor(deps, queued), ref, stop);
+  const message = await messageFor(deps, queued);
+  // Past its claim, another responder may have sent it and its end too. It would then raise an alert for good.
+  if (hasPassed(plus(claimedAt, CLAIM_MS - SEND_MS), nowOn(clock))) return;
+  const tried = await send(channel, message, ref, stop);
   const hopeless = tried.result === "retry" && clock.now() >= atMs + GIVE_UP_MS;
   const delivery: Delivery = hopeless
     ? { result: "refused", detail: `It has failed for a day. ${tried.detail}` }

@@ -77,7 +77,7 @@ export function backOff(step: Proposal, { snapshot, attempts, notes, nowMs }: In
 function longestPauseMs({ step: { action }, result }: Attempt, tries: number): number {
   if (result === "refused") return 600_000;
   if (action === "evict") return 5_000;
-  // A mark that is to be lifted has only lost a race, and cannot wait.
-  if (action === "unmark" && result === "stale") return tries > MANY_TRIES ? 15_000 : 1_000;
+  // A mark that is to be lifted cannot wait, least of all where it has only lost a race.
+  if (action === "unmark") return result === "stale" && tries <= MANY_TRIES ? 1_000 : 15_000;
   return tries > MANY_TRIES ? 600_000 : 15_000;
 }

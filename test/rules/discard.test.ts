@@ -3,6 +3,7 @@ import { hold } from "../../src/model/holds/holds.ts";
 import type { VolumeUse, Workload } from "../../src/model/snapshot.ts";
 import {
   advice,
+  death,
   decision,
   type Given,
   HOSTNAME,
@@ -56,7 +57,7 @@ const lost = (over: Given = {}): Given => ({
   pods: [],
   others: [pod({ node: undefined, phase: "Pending", containers: "waiting" })],
   volumeUses: [local()],
-  notes: { since: { lost: NOW - WAIT_MS } },
+  notes: { death, since: { lost: NOW - WAIT_MS } },
   ...workload([WAIT_MS, WAIT_MS]),
   ...over,
 });
@@ -69,15 +70,16 @@ const turn = { member: "db-1", atMs: NOW - 2 * WAIT_MS };
 const approvedFor = (path: string, lostMs = WAIT_MS): Given => ({
   ...workload([WAIT_MS, undefined]),
   notes: {
+    death,
     since: { lost: NOW - lostMs },
     answers: [yes("discard", { pod: path })],
   },
 });
-const denied = { notes: { since: { lost: NOW - WAIT_MS }, answers: [no("discard", { pod: "shop/db-0" })] } };
+const denied = { notes: { death, since: { lost: NOW - WAIT_MS }, answers: [no("discard", { pod: "shop/db-0" })] } };
 
 test.each<[string, Given, string[]]>([
   ["with consent, a machine long gone and another member Ready, the claim goes", lost(), ["discard"]],
-  ["not a moment sooner", lost({ notes: { since: { lost: NOW - WAIT_MS + 1 } } }), ["wait discard-wait"]],
+  ["not a moment sooner", lost({ notes: { death, since: { lost: NOW - WAIT_MS + 1 } } }), ["wait discard-wait"]],
   ["not without consent", lost({ volumeUses: [local({ replicated: false })] }), ["ask needs-consent"]],
   ["not from a machine that is only off", lost({ machines: [machine("off")] }), ["ask local-volume"]],
   ["not if another Node could mount it", lost({ loose: ["pv"] }), []],
@@ -111,7 +113,7 @@ test.each<[string, Given, string[]]>([
     "which after an hour is a person's business",
     lost({
       ...workload([undefined, WAIT_MS, WAIT_MS], turn),
-      notes: { since: { lost: NOW - WAIT_MS, "one-at-a-time/stuck:shop/db-0": NOW - 3_600_000 } },
+      notes: { death, since: { lost: NOW - WAIT_MS, "one-at-a-time/stuck:shop/db-0": NOW - 3_600_000 } },
     }),
     ["ask one-at-a-time"],
   ],
@@ -124,7 +126,7 @@ test.each<[string, Given, string[]]>([
     "but one that stays away has left the workload",
     lost({
       ...workload([WAIT_MS, WAIT_MS], { ...turn, member: "db-9" }),
-      notes: { since: { lost: NOW - WAIT_MS, "missing:db-9": NOW - WAIT_MS } },
+      notes: { death, since: { lost: NOW - WAIT_MS, "missing:db-9": NOW - WAIT_MS } },
     }),
     ["discard"],
   ],
@@ -198,7 +200,8 @@ test("a hold that two pods share is about both", () => {
 
 test("the hour before a person is asked runs on while a member that flaps is Ready", () => {
   const since = { lost: NOW - WAIT_MS, "one-at-a-time/stuck:shop/db-0": NOW - 1_800_000 };
-  expect(decision(lost({ ...workload([1000, WAIT_MS], turn), notes: { since } })).notes.since).toMatchObject(since);
+  const notes = { death, since };
+  expect(decision(lost({ ...workload([1000, WAIT_MS], turn), notes })).notes.since).toMatchObject(since);
 });
 
 test.each([

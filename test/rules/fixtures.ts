@@ -27,6 +27,9 @@ export const traits = (over: Partial<Traits> = {}): Traits => ({
   ...over,
 });
 
+/** Seen a day ago. */
+export const death = { machine: REF.id, atMs: NOW - 86_400_000, contested: false };
+
 export const machine = (power: Machine["power"], over: Partial<Machine> = {}): Machine => ({
   id: REF.id,
   power,

@@ -15,6 +15,7 @@ import { openStore } from "../../src/store/store.ts";
 import {
   advice,
   attachment,
+  death,
   HOSTNAME,
   lease,
   machine,
@@ -88,7 +89,7 @@ test.each([
     others: [lost],
     volumeUses: [use({ volume, attachment: undefined, diskRef: undefined, disk: undefined, replicated: true })],
     workloads: await workloadsOf(deps, [lost], "a"),
-    notes: { since: { lost: NOW - 900_000, "missing:pg-1": NOW - 600_000 } },
+    notes: { death, since: { lost: NOW - 900_000, "missing:pg-1": NOW - 600_000 } },
   };
   expect(advice(given)).toEqual([expected]);
 });

@@ -1,6 +1,19 @@
 import { expect, test } from "vitest";
 import { createBacklog, dueAtMs } from "../../src/controller/pace.ts";
-import { decision, type Given, lease, machine, NOW, node, OWN_DISK, snapshotOf, surroundings } from "./fixtures.ts";
+import { NO_NOTES } from "../../src/model/notes.ts";
+import { backOff } from "../../src/plan/tries.ts";
+import {
+  decision,
+  type Given,
+  lease,
+  machine,
+  NOW,
+  node,
+  OWN_DISK,
+  snapshotOf,
+  surroundings,
+  tried,
+} from "./fixtures.ts";
 
 function pauseMs(given: Given, { busy = 1, quietMs = 0 }) {
   const backlog = createBacklog({ now: () => NOW });
@@ -23,7 +36,7 @@ test.each([
   expect(pauseMs(given, { quietMs: 600_000 })).toBe(expected);
 });
 
-test("a Node that cannot be read is reconciled as often as one that has our taint", () => {
+test("a Node that cannot be read is reconciled as often as one that has our marks", () => {
   const { plan } = decision({ machines: [machine("suspended")] });
   const blind = snapshotOf({ unreachable: "It did not answer.", node: undefined, lease: undefined });
   const after = (quietMs: number) => dueAtMs(plan, blind, createBacklog({ now: () => NOW }), NOW - quietMs, NOW) - NOW;
@@ -50,3 +63,16 @@ test.each([
     expect(dueAtMs(plan, snapshotOf(given), backlog, NOW - ageMs, endedAtMs) - endedAtMs).toBe(expected);
   },
 );
+
+test("a Node with our out-of-service taint is reconciled every 5 s, however long nothing has changed", () => {
+  const given = { node: node({ annotations: { "unmoor/taint": "m-1" } }) };
+  expect(pauseMs(given, { quietMs: 600_000 })).toBe(5_000);
+});
+
+test("the lifting of a mark is tried every 15 s, however often it has failed", () => {
+  const step = { action: "unmark", key: "unmark" } as const;
+  const attempts = Array.from({ length: 50 }, () => tried(step, "retry", 0));
+  expect(backOff(step, { snapshot: snapshotOf({}), attempts, notes: NO_NOTES, nowMs: NOW })?.untilMs).toBe(
+    NOW + 15_000,
+  );
+});

@@ -445,3 +445,140 @@ test("a repair leaves the volume of an ignored pod that has ended", async () => 
   await stage.advance(150_000);
   expect(sent(stage, "remove attachment")).toEqual([]);
 });
+
+test("a discard waits from the last death, though an heir came and went between two looks", async () => {
+  const stage = await createStage({
+    nodes: ["n0", "n1", "n2", "n3"],
+    apps: [{ name: "db", on: ["n0", "n1", "n2"], storage: "local", replicated: "claim" }],
+    policy: { discardLocalAfterMs: 90_000 },
+  });
+  stage.terminate("n0");
+  stage.deleteNode("n0");
+  await stage.advance(30_000);
+  stage.living()[0].stall(60_000);
+  stage.inherit("n0");
+  await stage.advance(8_000);
+  stage.terminate("n0");
+  const diedAtMs = stage.now();
+  await untilSent(stage, "remove claim");
+  expect(sent(stage, "remove claim")).toHaveLength(1);
+  expect(stage.now() - diedAtMs).toBeGreaterThanOrEqual(90_000);
+});
+
+test("the mark of a power-off does not pass to a VM that is made again under the id", async () => {
+  const stage = await createStage({ cloud: "gcp", policy: FENCING });
+  const { world, api } = stage.model;
+  const { id } = stage.host("n0");
+  stage.hang("n0");
+  await stage.advance(200_000, () => "unmoor/fenced" in api.node.get("n0").annotations);
+  await stage.loseStore(40_000);
+  await stage.advance(10_000);
+  world.recreate(id, "off");
+  await stage.advance(400_000);
+  expect([sent(stage, "powerOff").length, sent(stage, "powerOn")]).toEqual([1, []]);
+});
+
+test("a failing store does not open a dead machine in a rack to new pods", async () => {
+  const stage = await createStage({ ...IN_RACK, policy: { watchEveryMs: 5_000 } });
+  stage.controllerManager("slow");
+  stage.powerOff("n0");
+  await untilSent(stage, "remove pod");
+  stage.links.store.throttled = 1;
+  await stage.advance(25_000);
+  expect(stage.model.api.node.get("n0")).toMatchObject({ ready: true, taints: [{ key: "unmoor/down" }] });
+});
+
+test("a pause that is given after a suspend, while the API server does not answer, lasts its time", async () => {
+  const stage = await createStage();
+  stage.living()[0].suspend(60_000);
+  stage.links.api.throttled = 1;
+  await stage.advance(61_000);
+  await stage.answer(stage.api().pause({ by: "ada", forMs: 120_000 }));
+  stage.links.api.throttled = 0;
+  stage.powerOff("n0");
+  await stage.advance(115_000);
+  expect(sent(stage, "detach")).toEqual([]);
+  await untilSent(stage, "detach");
+  expect(sent(stage, "detach")).toHaveLength(1);
+});
+
+test("an order to release does not settle a damaged row that may have been a no to a fence", async () => {
+  const stage = await createStage({ durationsMs: { reboot: 20_000 }, policy: FENCING });
+  stage.hang("n0");
+  stage.mute("n1");
+  await stage.advance(40_000);
+  const [{ id }] = await stage.unclosed();
+  await stage.answer(stage.api().decide({ id, approved: false, by: "ada" }));
+  stage.mute("n1", false);
+  await stage.damageRow((all) => all.find((each) => each === "sim/cases") ?? all[0]);
+  await stage.advance(20_000);
+  stage.model.world.reboot(stage.host("n0").id);
+  stage.model.time.after(20_001, () => stage.hang("n0"));
+  await stage.advance(2_000);
+  await stage.answer(stage.api().release({ target: "node/n0", by: "ada" }));
+  expect(await holdsAfter(stage, 150_000)).toContainEqual(expect.objectContaining({ code: "store-damaged" }));
+  expect(sent(stage, "powerOff")).toEqual([]);
+});
+
+test("a replica that stalls past its claim on a notice does not raise an alert that has ended", async () => {
+  const stage = await createStage({ paged: true, responders: 2, policy: { ...FENCING, fence: "approve" } });
+  const { stored } = stage.witness;
+  let isStalled = false;
+  stage.links.store.latencyMs = 20;
+  stage.witness.stored = (process, table, key, text) => {
+    stored(process, table, key, text);
+    if (isStalled || !table.endsWith("/outbox") || !text.includes('"tries":1')) return;
+    isStalled = true;
+    stage
+      .living()
+      .find(({ name }) => name === process)
+      .stall(90_000);
+  };
+  stage.hang("n0");
+  await stage.advance(200_000, () => isStalled);
+  await stage.advance(35_000);
+  stage.recover("n0");
+  await stage.advance(70_000);
+  expect(isStalled).toBe(true);
+  await expectSettled(stage);
+});
+
+test("a hang during an open incident is told of by its last heartbeat, though a crash delays its notice", async () => {
+  for (const seed of SEEDS) {
+    const policy = { ...FENCING, silentForMs: 60_000, fenceTimeoutMs: 600_000 };
+    const stage = await createStage({ seed, paged: true, isFunction: true, policy });
+    stage.links.cloud.ignoresStops = true;
+    stage.hang("n0");
+    await stage.answer(stage.api().drain({ target: "node/n0", by: "ada", timeoutMs: 90_000 }));
+    await stage.advance(8_000);
+    stage.living()[0].fuse = { calls: 20, lit: true };
+    await stage.advance(400_000);
+    expect(stage.ledger.violations).toEqual([]);
+  }
+});
+
+test("a removal that is refused still says that its pod may have been marked as failed", async () => {
+  for (const seed of SEEDS) {
+    const stage = await createStage({ ...IN_RACK, seed, apps: [{ name: "db", on: ["n0"], storage: "iscsi" }] });
+    const { api } = stage.links;
+    const { bmc } = stage.host("n0");
+    stage.powerOff("n0");
+    bmc.isDown = true;
+    await stage.advance(65_000);
+    let tries = 0;
+    stage.living()[0].beforeWrite = (verb) => {
+      if (verb === "failPod") api[++tries <= 3 ? "throttled" : "lostWrites"] = 1;
+    };
+    stage.ledger.onWrite = ({ verb }) => {
+      Object.assign(api, { throttled: 0, lostWrites: 0 });
+      if (verb !== "failPod" || tries !== 4) return;
+      stage.model.time.after(1_000, () => {
+        bmc.isDown = false;
+        stage.start("n0");
+      });
+    };
+    await stage.answer(stage.api().release({ target: "node/n0", by: "ada", confirmOff: true }));
+    await stage.advance(40_000);
+    expect([tries, stage.ledger.violations]).toEqual([4, []]);
+  }
+});

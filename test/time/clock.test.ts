@@ -110,3 +110,39 @@ test.each([-STEP_MS, -MINUTE_MS / 2])("catches up after a suspend that a step of
   ask();
   expect(Math.abs(clock.now() - time.server)).toBeLessThanOrEqual(1_000);
 });
+
+test.each([3_000, -3_000])("follows no wrong Date on the strength of an old step of %i ms", (stepMs) => {
+  const { clock, time, ask, pass } = machine();
+  ask();
+  time.wall += stepMs;
+  for (const _ of [1, 2]) {
+    pass(MINUTE_MS);
+    ask();
+  }
+  const beforeMs = clock.now();
+  time.server += STEP_MS;
+  ask();
+  expect([clock.now(), clock.steadySinceMs()]).toEqual([beforeMs, 0]);
+});
+
+test("catches up only once, though a reply from before the suspend comes after", () => {
+  const { clock, time, ask } = machine();
+  ask();
+  const [compareLate, dateMs] = [clock.compare(), time.server];
+  time.wall += MINUTE_MS + 3_000;
+  time.server += MINUTE_MS;
+  ask();
+  compareLate(dateMs);
+  ask();
+  expect(Math.abs(clock.now() - time.server)).toBeLessThanOrEqual(1_000);
+});
+
+test("catches up after a suspend that the first reply was too slow to show", () => {
+  const { clock, time, ask } = machine();
+  ask();
+  time.wall += 8_000;
+  time.server += 8_000;
+  ask({ backMs: 9_000 });
+  ask();
+  expect(Math.abs(clock.now() - time.server)).toBeLessThanOrEqual(1_000);
+});

@@ -114,7 +114,7 @@ function factsOf(fence: Fence | undefined, input: Input, { verdict, machine, las
     // A cleanup may be meant for other marks, so it gives up only a machine that will not start.
     isLetGo: asked === "cleanup" && machine?.power === "off" && (areStartsSpent(allStarts) || isFailing(allStarts)),
     // The mark is the only trace of a power-off whose incident is not in this store.
-    isMarkedByOtherStore: allStops.length === 0 && machine !== undefined && hasFenceMark(node, machine.id, lease),
+    isMarkedByOtherStore: allStops.length === 0 && machine !== undefined && hasFenceMark(node, machine, lease),
     wasRefused: allStops.some(({ result, startedAtMs }) => result === "refused" && startedAtMs >= atMs),
     hasTriedEnough: thisSilence.filter((each) => mayHaveHappened(each) && !each.step.ordered).length >= MOST_STOPS,
     stopWasAccepted: stops.some(({ result }) => result === "done"),

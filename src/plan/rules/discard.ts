@@ -162,9 +162,10 @@ function outOfTurn(
   workload: Workload | undefined,
   situation: Situation,
 ): Hold | undefined {
-  const { snapshot, policy, notes, nowMs, since, patiently } = situation;
+  const { snapshot, policy, notes, death, nowMs, since, patiently } = situation;
   const facts = { pod: pathOf(pod), ms: policy.discardLocalAfterMs };
-  const untilMs = since("lost") + facts.ms;
+  // Another machine may have come and gone between two looks.
+  const untilMs = Math.max(since("lost"), death?.atMs ?? 0) + facts.ms;
   if (!workload?.members.some(({ name, readyAtMs }) => name !== pod.name && readyAtMs !== undefined))
     return hold("last-copy", facts);
   if (nowMs < untilMs && !isApproved(notes, "discard", facts.pod)) return hold("discard-wait", facts, untilMs);

@@ -85,8 +85,9 @@ function isDue(mark: string, node: Node, situation: Situation): boolean {
   // Until the Node is NotReady, the mark is all that keeps the scheduler from sending new pods to a dead machine.
   if (proof) return isCleared(triage) && (!node.ready || asked === "cleanup");
   // Neither a failed read nor a proof that has lapsed is a sign of life. Nor is a change: on Azure, a detach makes a
-  // stopped VM read as one. A Lease that has moved since the death, or else since the mark was set, is.
-  const mayBeDown = machine !== undefined && MAYBE_DOWN.includes(machine.power);
+  // stopped VM read as one. Nor a lack of ids: only the store ties a node to its BMC. A Lease that has moved since the
+  // death, or else since the mark was set, is.
+  const mayBeDown = machine ? MAYBE_DOWN.includes(machine.power) : snapshot.ids.length === 0;
   const markedAtMs = situation.attempts.findLast(({ step }) => step.action === "keepOff")?.startedAtMs ?? 0;
   const heard = death
     ? death.contested || snapshot.lease?.stamp !== death.stamp
@@ -108,16 +109,14 @@ function markFenced(node: Node, situation: Situation): Advice {
   const summary = `Note on ${node.name} that unmoor powered it off`;
   const reason = "It is then powered on again even if the store is lost.";
   return {
-    steps: [
-      { action: "markFenced", mark: fenceMarkOf(machine.id, snapshot.lease), key: "markFenced", summary, reason },
-    ],
+    steps: [{ action: "markFenced", mark: fenceMarkOf(machine, snapshot.lease), key: "markFenced", summary, reason }],
   };
 }
 
 function isFenceMarkDue(node: Node, situation: Situation): boolean {
   const { snapshot, verdict, machine, attempts, asked, nowMs, since } = situation;
   // The mark is of one silence, so a heartbeat ends it whether or not the machine can be read, or even found.
-  if (machine && !hasFenceMark(node, machine.id, snapshot.lease)) return true;
+  if (machine && !hasFenceMark(node, machine, snapshot.lease)) return true;
   const isOver = situation.heartbeat || (!machine && asked === "cleanup");
   if (!machine || machine.power === "unknown")
     return snapshot.machines.length > 1 || (isOver && !wantsFenceMark(situation));

@@ -26,8 +26,8 @@ export function judgeDiscards(ledger: Ledger) {
   function goneForMs(host: Host): number {
     const changes = world.timeline.filter((event) => event.type === "power" && event.machineId === host.id);
     // One that was made again, and destroyed before it reported, has held no data.
-    const lost = changes.find(({ to, atMs }) => to === "terminated" && atMs >= (host.renewals.at(-1) ?? 0));
-    if (isGone(host.machine)) return Math.max(ledger.deadForMs(host), time.now() - (lost?.atMs ?? time.now()));
+    const lostAtMs = ledger.destroyedAtMs(host, host.renewals.at(-1)) ?? time.now();
+    if (isGone(host.machine)) return Math.max(ledger.deadForMs(host), time.now() - lostAtMs);
     const remade = changes.findLastIndex((event) => event.type === "power" && event.from === "terminated");
     const isUnseen = remade > 0 && time.now() - changes[remade].atMs <= PROOF_MS + STALE_READ_MS;
     return isUnseen ? time.now() - changes[remade - 1].atMs : -1;

@@ -118,9 +118,18 @@ export function createLedger(model: Model, mode: Mode, policy: Policy, projects:
     host: (id: string): Host => hosts.find((host) => host.id === id) as Host,
     isOrdered: (host: Host | undefined, ...kinds: Order["kind"][]): boolean =>
       orders.some((order) => kinds.includes(order.kind) && order.hosts.some(({ name }) => name === host?.name)),
+    /** When it was first destroyed at or after that time. It may have been made again since. */
+    destroyedAtMs: ({ id }: Host, sinceMs = 0): number | undefined =>
+      model.world.timeline.find(
+        (event) =>
+          event.type === "power" && event.machineId === id && event.to === "terminated" && event.atMs >= sinceMs,
+      )?.atMs,
     /** Its Node has been deleted, and a person has said, truly, that its data is lost. No source may know of it any more. */
     isGivenUp: (host: Host | undefined): boolean =>
-      host !== undefined && isGone(host.machine) && !api.node.has(host.name) && ledger.isOrdered(host, "discard"),
+      host !== undefined &&
+      !api.node.has(host.name) &&
+      ledger.isOrdered(host, "discard") &&
+      (isGone(host.machine) || ledger.destroyedAtMs(host, host.renewals.at(-1)) !== undefined),
     /** No yes can have come after it, and the store that held it is still there. */
     stands: ({ host, member, askedAtMs, atMs }: Denial): boolean =>
       atMs > ledger.forgotAtMs &&

@@ -23,6 +23,7 @@ export function judgePowerOn(ledger: Ledger, host: Host, what: string): void {
   const storedAtMs = ledger.hinderedUntilMs() > ledger.stopStoredAtMs ? ledger.stopStoredAtMs : 0;
   const sentAtMs = Math.max(stop?.atMs ?? 0, storedAtMs);
   require(sentAtMs > 0, "foreign-power", "though unmoor never powered it off");
+  require(!ledger.destroyedAtMs(host, sentAtMs), "foreign-power", "though it has been made again since unmoor's stop");
 
   const toldAtMs = ledger.toldToStopAtMs.get(host.id) ?? 0;
   require(toldAtMs < sentAtMs || toldAtMs > offAtMs, "foreign-power", "though a person stopped it, as told");

@@ -12,6 +12,12 @@ type Open = Readonly<{ process: string; subject: string | undefined; step: Step;
 
 const NODE_PATCHES = ["taint", "cordon", "markFenced", "unmark"];
 
+/** An `unmark` is the only patch that names annotations and sets none. */
+const liftsMark = (write: Write): boolean =>
+  write.verb === "patchNode"
+    ? Object.values(write.change.annotations ?? { set: "" }).every((value) => value === null)
+    : write.verb === "remove" && write.kind === "node";
+
 function isFor(step: Step, write: Write): boolean {
   const isSame = "object" in step && "object" in write && step.object.uid === write.object.uid;
   switch (write.verb) {
@@ -56,19 +62,23 @@ export function judgeRecord(ledger: Ledger, inner: Witness) {
     return !isOfNode || subject === `node/${write.object.name}`;
   }
 
-  function ended({ step, result, detail = "" }: Attempt, writes: readonly Sent[]): void {
+  function ended({ step, result, detail = "" }: Attempt, { process, sent: writes }: Open): void {
     const isDone = writes.some(({ answer }) => answer === "done");
     ledger.require(result !== "done" || isDone, "false-record", `"${step.summary}" is recorded as done, and was not`);
     for (const stop of ledger.stops)
       if (result === "done" && writes.some(({ write }) => write === stop.write)) stop.isOnRecord = true;
-    const hidden = writes.find(({ answer, isSure }) => isSure && (answer === "done" || answer === "unknown"));
+    const hidden = writes.filter(({ answer = "unknown", isSure }) => isSure && ["done", "unknown"].includes(answer));
     const denies = ["stale", "retry", "refused"].includes(result) && !detail.includes("was marked as failed");
-    if (hidden && denies)
-      ledger.require(
-        false,
-        "false-record",
-        `"${step.summary}" is recorded as ${result}, after ${describeWrite(hidden.write)}`,
-      );
+    for (const { write } of denies ? hidden : []) {
+      // It may be the mark lifter's, which stores no try beforehand. Its record is then owed.
+      if (liftsMark(write)) owed.push({ process, write });
+      else
+        ledger.require(
+          false,
+          "false-record",
+          `"${step.summary}" is recorded as ${result}, after ${describeWrite(write)}`,
+        );
+    }
   }
 
   const witness: Witness = {
@@ -81,7 +91,7 @@ export function judgeRecord(ledger: Ledger, inner: Witness) {
       const subject = subjects.get(key.split("/")[0]);
       if (attempt.finishedAtMs === undefined) return void open.set(key, { process, subject, step, sent: [] });
       open.delete(key);
-      if (begun) ended(attempt, begun.sent);
+      if (begun) ended(attempt, begun);
       else late.set(key, { step, subject });
     },
     sent(process, write) {
@@ -92,8 +102,7 @@ export function judgeRecord(ledger: Ledger, inner: Witness) {
       );
       const links = tries.map((each): Sent => each.sent[each.sent.push({ write, isSure: tries.length === 1 }) - 1]);
       sent.set(write, links);
-      const liftsMark = write.verb === "patchNode" || (write.verb === "remove" && write.kind === "node");
-      if (tries.length === 0 && liftsMark) owed.push({ process, write });
+      if (tries.length === 0 && liftsMark(write)) owed.push({ process, write });
       else ledger.require(tries.length > 0, "unrecorded", `no incident has a step for ${describeWrite(write)}`);
     },
     ended(write, answer) {

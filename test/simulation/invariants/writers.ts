@@ -75,7 +75,9 @@ export function watchWriters(ledger: Ledger): void {
       const host = ledger.host(event.machineId);
       // The start of an heir that no record names cannot be seen.
       const named = [api.node.get(host.name)?.machine, ...(api.csiNode.get(host.name)?.machines ?? [])].filter(Boolean);
-      const isUnseen = named.length > 0 && named.every(({ id }) => id !== host.id);
+      const isUnseen = host.bmc
+        ? api.node.get(host.name)?.systemUuid !== host.id
+        : named.length > 0 && named.every(({ id }) => id !== host.id);
       if (hostNamed(model, host.name) === host && !isUnseen) expectUntainted(host, SHORTEST_BOOT_MS);
     }
   });
