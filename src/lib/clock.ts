@@ -47,6 +47,7 @@ export function createClock({ wall, monotonic, sleep }: HostTime): SteadyClock {
     const passedMs = Math.max(0, ms - lastMs);
     const slewedMs = Math.sign(driftMs) * Math.min(Math.abs(driftMs), passedMs * SLEW);
     driftMs -= slewedMs;
+    levelWallMs -= slewedMs;
     elapsedMs += passedMs + slewedMs;
     lastMs = ms;
     return elapsedMs;

@@ -52,7 +52,7 @@ export async function readRecords(
   const isSearched = !node && isFirst && (memory !== undefined || pods.length > 0);
   const [attachments, claims, markedPods] = await Promise.all([
     nodeName && isSearched
-      ? cluster.list("attachment", {}, (attachment) => attachment.node === nodeName)
+      ? cluster.list("attachment", { node: nodeName })
       : Promise.all([
           ...[...new Set(keys)].map(attachmentOf),
           ...strays.map((name) => cluster.get("attachment", name)),

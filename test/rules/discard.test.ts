@@ -3,6 +3,7 @@ import { hold } from "../../src/model/holds/holds.ts";
 import type { VolumeUse, Workload } from "../../src/model/snapshot.ts";
 import {
   advice,
+  ago,
   death,
   decision,
   type Given,
@@ -246,4 +247,16 @@ test("a denial follows the member's volumes to a pod of another name", () => {
   const others = [pod({ name: "db-x7k2p", uid: "db-x7k2p", node: undefined, phase: "Pending", containers: "waiting" })];
   expect(advice(lost({ notes, others }))).toEqual(["ask denied"]);
   expect(decision(lost({ notes, others })).plan.denied).toMatchObject([{ stranded: ["shop/db-x7k2p"] }]);
+});
+
+test("a turn that was only tried waits for the member before it, until a person says yes anew", () => {
+  const given = {
+    ...workload([undefined, WAIT_MS, WAIT_MS], { member: "db-0", atMs: NOW - 60_000, before: turn }),
+    attempts: [tried({ action: "discard", key: "discard:pv" }, "retry", 60_000)],
+  };
+  const approved = (agoMs: number) => {
+    const answers = [yes("discard", { pod: "shop/db-0", at: ago(agoMs) })];
+    return advice(lost({ ...given, notes: { death, since: { lost: NOW - WAIT_MS }, answers } }));
+  };
+  expect([approved(90_000), approved(1_000)]).toEqual([["wait one-at-a-time"], ["discard"]]);
 });

@@ -146,3 +146,14 @@ test("catches up after a suspend that the first reply was too slow to show", () 
   ask();
   expect(Math.abs(clock.now() - time.server)).toBeLessThanOrEqual(1_000);
 });
+
+test("does not take its own slewing for a move of the wall clock", () => {
+  const { clock, time, ask, pass } = machine();
+  ask();
+  time.server += STEP_MS;
+  for (let minutes = 0; minutes < 180; minutes++) {
+    pass(MINUTE_MS);
+    ask();
+  }
+  expect(clock.steadySinceMs()).toBe(0);
+});

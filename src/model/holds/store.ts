@@ -9,7 +9,7 @@ const FIND_CAUSE = "Check the store's disk, and that no other program writes to 
 export const STORE_HOLDS = {
   "store-damaged": person("A damaged row of the store was about this machine.", (f: OfRow & OfSubject) => [
     `${damaged(f)} It may have forbidden a step on ${f.subject}.`,
-    `Check the machine, and run \`unmoor release ${f.subject}\`, with \`--discard\` to give up its local data. This also ends once the node is seen alive.`,
+    `Check the machine, and run \`unmoor release ${f.subject}\`, with \`--fence\` if it may still run, or \`--discard\` to give up its local data. This also ends once the node is seen alive.`,
   ]),
   "store-damaged/fences": person(
     "A damaged row may have limited fences, so none is automatic for a while.",

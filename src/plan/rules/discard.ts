@@ -171,8 +171,11 @@ function outOfTurn(
   if (nowMs < untilMs && !isApproved(notes, "discard", facts.pod)) return hold("discard-wait", facts, untilMs);
   if (snapshot.node?.ready) return hold("still-ready", {});
 
-  // A turn whose claims are all still there has not been used, and the one before it still counts.
-  const isOnlyTried = uses.every(isBound) && uses.some(({ name }) => triesOf(situation.attempts, `discard:${name}`)[0]);
+  // A turn whose claims are all still there has not been used, and the one before it still counts. A yes that comes
+  // after the try ends that, or two lost members could wait for each other.
+  const askedAtMs = answerTo(notes, "discard", facts.pod)?.at.ms ?? 0;
+  const tries = uses.flatMap(({ name }) => triesOf(situation.attempts, `discard:${name}`));
+  const isOnlyTried = uses.every(isBound) && tries.some(({ startedAtMs }) => startedAtMs >= askedAtMs);
   const turn = workload.turn?.member === pod.name && isOnlyTried ? workload.turn.before : workload.turn;
   if (!turn || turn.member === pod.name) return undefined;
   // Timed while it is Ready too, or a member that flaps would never be asked about.
