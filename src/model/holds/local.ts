@@ -65,7 +65,7 @@ export const LOCAL_HOLDS = {
   ]),
   "one-at-a-time/stuck": personAfter(60 * MINUTES, "That member does not become Ready.", (f: Behind) => [
     behind(f),
-    `Get ${f.member} Ready. If it has left the workload, delete what remains of it: its pod or its claim. If the two wait for each other, run \`unmoor release --discard\` for each.`,
+    `Get ${f.member} Ready. If it has left the workload, delete what remains of it: its pod or its claim. If the two wait for each other, run \`unmoor release pod/${f.pod} --discard\`, and the same for the other.`,
   ]),
   "needs-approval/discard": person(
     "Most members of a workload are lost, so a discard waits for a person's yes.",
