@@ -247,9 +247,10 @@ export function judgeSafety(ledger: Ledger): Witness {
       isExcused, "job-failed", `${what}, which fails its Job`);
     for (const volume of api.volumesOf(pod)) requireMovable(volume, pod.node);
     const since = runsOn(host, pod) ? time.now() - (host?.containers.get(pod.uid)?.startedAtMs ?? 0) : 0;
-    // With no Node, or only our placeholder, an heir shows nowhere.
-    require(since <= PROOF_MS ||
-      !api.node.get(pod.node)?.systemUuid, "inherited-name", `${what}, which runs on ${host?.id}`);
+    // With no Node, or only our placeholder, an heir shows nowhere, and a read may be older than its new Node.
+    const node = api.node.get(pod.node);
+    const isShown = node?.systemUuid && time.now() - node.createdAtMs > PROOF_MS;
+    require(since <= PROOF_MS || !isShown, "inherited-name", `${what}, which runs on ${host?.id}`);
   }
 
   function requireDrain(name: string): void {
