@@ -283,3 +283,9 @@ test.each([
     false,
   ]);
 });
+
+test.each(["stopping", "off"] as const)("a person is told of a machine that is not found once it is %s", (state) => {
+  const given = { machines: [machine("missing")], lease: lease(400_000), pods: [], volumeUses: [] };
+  const notes = { fence: fenceIn(state, 200_000) };
+  expect(advice({ ...given, notes, attempts: [tried(STOP, "done", 200_000)] })).toContain("ask wrong-credentials");
+});

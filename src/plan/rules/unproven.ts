@@ -1,5 +1,5 @@
 // Says why nothing is freed from a machine that is not proven dead.
-import { isFenced, isGivenUp } from "../../model/fence.ts";
+import { type Fence, isFenced, isGivenUp } from "../../model/fence.ts";
 import { hasCode, hold, notBefore } from "../../model/holds/holds.ts";
 import type { Machine } from "../../model/machine.ts";
 import type { Hold } from "../../model/plan.ts";
@@ -9,6 +9,9 @@ import type { Advice, Rule, Situation } from "../situation.ts";
 import { discardOf } from "./discard.ts";
 
 const BLIP_MS = 30_000;
+
+/** By us, whether or not that has been seen to end. */
+const isPoweredOff = (fence: Fence | undefined): boolean => isFenced(fence) || fence?.state === "stopping";
 
 export const unproven: Rule = (situation) => {
   const { snapshot, verdict, machine, doubt, death, heartbeat, triage, fence, notes, asked, nowMs, since } = situation;
@@ -23,7 +26,7 @@ export const unproven: Rule = (situation) => {
   const unfinished =
     death && snapshot.volumeUses.some((use) => (use.diskRef && !use.disk) || discardOf(use, situation));
   // Our power-off cannot be undone for as long as the source does not show the machine.
-  const isLost = isFenced(fence) && doubt !== undefined && hasCode(doubt, "cloud-unknown", "wrong-credentials");
+  const isLost = isPoweredOff(fence) && doubt !== undefined && hasCode(doubt, "cloud-unknown", "wrong-credentials");
   const matters = ordered || unfinished || isLost || stranded.length > 0 || triage.going.length > 0;
 
   // The heartbeat may be from before the change, and must not pass for a recovery.
@@ -49,7 +52,7 @@ function withoutCluster(cause: string, situation: Situation): Advice {
   const { snapshot, verdict, proof, fence, attempts, notes, asked, patiently } = situation;
   const unfinished = attempts.length > 0 || notes.displaced.length > 0 || notes.order !== undefined;
   if (!proof && !unfinished && verdict !== "changing" && !asked) return {};
-  const poweredOff = isFenced(fence) || fence?.state === "stopping" ? fence?.machine : undefined;
+  const poweredOff = isPoweredOff(fence) ? fence?.machine : undefined;
   const facts = { subject: snapshot.subject, cause, poweredOff };
   return { holds: [asked ? hold("api-unreachable", facts) : patiently("api-unreachable", facts)] };
 }
