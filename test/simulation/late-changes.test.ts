@@ -113,24 +113,31 @@ test.for([false, true])(
   },
 );
 
-test("a pod that needs no disk is left to an heir that has shown its hardware and fallen silent", async () => {
-  const stage = await createStage({
-    apps: [
-      { name: "db", on: ["n0"] },
-      { name: "web", on: ["n0"], kind: "Deployment", volumes: 0 },
-    ],
-  });
-  stage.living()[0].stall(40_000);
-  stage.powerOff("n0");
-  stage.inherit("n0", 0, { driverless: true });
-  const { api } = stage.model;
-  const registered = api.csiNode.get("n0");
-  await stage.advance(12_000);
-  stage.mute("n0");
-  api.put("csiNode", registered);
-  await stage.advance(90_000);
-  expect([stage.runningOn("web"), stage.runningOn("db").length, stage.ledger.violations]).toEqual([["n0"], 1, []]);
-});
+test.for([undefined, "attacher"] as const)(
+  "a pod that needs no disk is left to an heir that has shown its hardware and fallen silent (role: %s)",
+  async (role) => {
+    const stage = await createStage({
+      apps: [
+        { name: "db", on: ["n0"] },
+        { name: "web", on: ["n0"], kind: "Deployment", volumes: 0, role },
+      ],
+    });
+    stage.living()[0].stall(40_000);
+    stage.powerOff("n0");
+    stage.inherit("n0", 0, { driverless: true });
+    const { api } = stage.model;
+    const registered = api.csiNode.get("n0");
+    await stage.advance(12_000);
+    stage.mute("n0");
+    api.put("csiNode", registered);
+    await stage.advance(90_000);
+    expect([stage.runningOn("web"), sent(stage, "remove pod").length, stage.ledger.violations]).toEqual([
+      ["n0"],
+      1,
+      [],
+    ]);
+  },
+);
 
 test("an order that was carried through keeps no incident open once nothing is left", async () => {
   const stage = await createStage(IN_RACK);

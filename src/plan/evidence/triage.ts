@@ -1,6 +1,7 @@
 // What a machine carries, sorted into what may go and what must stay.
 import { isAttached, isUnidentified } from "../../model/attached.ts";
 import { hold } from "../../model/holds/holds.ts";
+import { showsOtherHardware } from "../../model/identity.ts";
 import type { Holder, Machine } from "../../model/machine.ts";
 import type { Hold } from "../../model/plan.ts";
 import { type Pod, pathOf } from "../../model/records.ts";
@@ -41,6 +42,10 @@ export const attachedAmong = ({ going }: Triage, snapshot: Snapshot): VolumeUse[
 
 /** Nothing that may go is left on the machine. */
 export const isCleared = ({ going, pods }: Triage): boolean => going.length === 0 && pods.length === 0;
+
+/** An heir that has yet to get a disk can already run the pods that need none. */
+export const mayHaveHeir = (snapshot: Snapshot, machine: Machine | undefined): boolean =>
+  machine !== undefined && showsOtherHardware(snapshot, machine);
 
 export function triageOf(snapshot: Snapshot, machine: Machine | undefined, stuck: readonly VolumeUse[] = []): Triage {
   const active = snapshot.pods.filter(isActive);
@@ -86,7 +91,8 @@ export function triageOf(snapshot: Snapshot, machine: Machine | undefined, stuck
   // A pod that can run nowhere else is deleted only to free an attachment.
   const goes = (pod: Pod): boolean =>
     (leavers.includes(pod) ? tied : going.filter(isHeld)).some((use) => usesVolume(pod, use));
-  const pods = movable.filter((pod) => !kept.has(pod) && (pod.storageRole === "attacher" || goes(pod)));
+  const isInTheWay = (pod: Pod): boolean => pod.storageRole === "attacher" && !mayHaveHeir(snapshot, machine);
+  const pods = movable.filter((pod) => !kept.has(pod) && (isInTheWay(pod) || goes(pod)));
   const holds = [...obstacles.values()].flatMap((obstacle) => obstacle || []);
   return { going, pods, waiting: waitersOf(snapshot, going), staying: [...staying], holds, ignored };
 }

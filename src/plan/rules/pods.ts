@@ -3,7 +3,6 @@
 import { wantsVolumes } from "../../model/attached.ts";
 import type { Displaced } from "../../model/displaced.ts";
 import { hold } from "../../model/holds/holds.ts";
-import { showsOtherHardware } from "../../model/identity.ts";
 import type { Attempt } from "../../model/incident.ts";
 import { mayHaveHappened } from "../../model/incident.ts";
 import type { Step } from "../../model/plan.ts";
@@ -11,6 +10,7 @@ import type { ProofOfDeath } from "../../model/proof.ts";
 import type { Proposal } from "../../model/proposal.ts";
 import { type Pod, pathOf, ROUNDING_MS } from "../../model/records.ts";
 import { isActive } from "../../model/snapshot.ts";
+import { mayHaveHeir } from "../evidence/triage.ts";
 import { type Advice, merge, type Situation } from "../situation.ts";
 import { deletePod } from "../steps.ts";
 import { triesOf } from "../tries.ts";
@@ -27,8 +27,7 @@ export function removePods(proof: ProofOfDeath, situation: Situation): Advice {
   // A node that strands no volume is left to Kubernetes.
   const hasFreedSome = attempts.some((each) => mayHaveHappened(each) && frees(each.step));
   const isReleasing = triage.going.length > 0 || triage.pods.some(({ claims }) => claims.length > 0) || hasFreedSome;
-  // An heir that has yet to get a disk can already run the pods that need none.
-  const mayRun = machine !== undefined && showsOtherHardware(snapshot, machine);
+  const mayRun = mayHaveHeir(snapshot, machine);
   const bystanders = isReleasing && !mayRun ? snapshot.pods.filter((pod) => isReplaceable(pod, proof, situation)) : [];
   const reason = "It may be an operator or a webhook that the recovery needs, and its controller will replace it.";
   return merge([
